@@ -1,0 +1,46 @@
+"""Crashes real database servers and proves what survived.
+
+The names here are the public API, as docs/api.md lists it. They are imported on first use, since
+this package is loaded by every pytest run of its environment.
+"""
+
+import importlib
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pullplug.engines.session import DatabaseError as DatabaseError
+    from pullplug.errors import Inconclusive as Inconclusive
+    from pullplug.faults.points import Before as Before
+    from pullplug.faults.points import CrashPoint as CrashPoint
+    from pullplug.lab.lab import Lab as Lab
+    from pullplug.lab.server import Server as Server
+    from pullplug.results.model import Finding as Finding
+    from pullplug.results.model import Recovery as Recovery
+    from pullplug.workloads.client import Client as Client
+    from pullplug.workloads.load import Load as Load
+    from pullplug.workloads.workload import Bank as Bank
+    from pullplug.workloads.workload import Ledger as Ledger
+    from pullplug.workloads.workload import Workload as Workload
+
+_HOMES = {
+    "Bank": "workloads.workload",
+    "Before": "faults.points",
+    "Client": "workloads.client",
+    "CrashPoint": "faults.points",
+    "DatabaseError": "engines.session",
+    "Finding": "results.model",
+    "Inconclusive": "errors",
+    "Lab": "lab.lab",
+    "Ledger": "workloads.workload",
+    "Load": "workloads.load",
+    "Recovery": "results.model",
+    "Server": "lab.server",
+    "Workload": "workloads.workload",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'pullplug' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"pullplug.{_HOMES[name]}"), name)

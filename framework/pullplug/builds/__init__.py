@@ -1,0 +1,1 @@
+"""Getting server binaries."""

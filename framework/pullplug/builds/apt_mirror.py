@@ -1,0 +1,165 @@
+"""Reads a Debian or Ubuntu archive as apt would, signatures included, without apt or root."""
+
+import hashlib
+import lzma
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import requests
+from debian.deb822 import Deb822, Release
+
+from pullplug.builds.source import NoSource, Withdrawn
+from pullplug.errors import PullplugError
+
+SETTING = "PULLPLUG_APT_MIRROR"
+_KEYRING_FOLDERS = ("/usr/share/keyrings", "/etc/apt/trusted.gpg.d")
+
+
+@dataclass(frozen=True)
+class Package:
+    name: str
+    version: str
+    depends: str
+    url: str
+    sha256: str
+    size: int
+    suite: str
+
+
+def mirrors(apt: Path = Path("/etc/apt")) -> list[str]:
+    """The distribution's mirrors: from the setting, or else from this machine's apt sources."""
+    if chosen := os.environ.get(SETTING):
+        return [url.rstrip("/") for url in chosen.split()]
+    found = (
+        url.rstrip("/")
+        for uri, components in _apt_sources(apt)
+        if "main" in components
+        for url in _expand(uri)
+        # Other vendors' repositories end in /debian too, but under their own name.
+        if re.fullmatch(r"https?://[^/]+(/pub|/linux|/mirrors?|/repository)*"
+                        r"/(debian(-security)?|ubuntu(-ports)?)/?", url)
+    )  # fmt: skip
+    return list(dict.fromkeys(found))
+
+
+def _apt_sources(apt: Path) -> Iterator[tuple[str, list[str]]]:
+    for path in [apt / "sources.list", *sorted(apt.glob("sources.list.d/*"))]:
+        if not path.is_file() or not os.access(path, os.R_OK):
+            continue
+        lines = [line.split("#")[0] for line in path.read_text(errors="replace").splitlines()
+                 if not line.startswith("#")]  # fmt: skip
+        if path.suffix == ".list":
+            for line in lines:
+                words = re.sub(r"\[.*?\]", "", line).split()
+                if len(words) > 3 and words[0] == "deb":
+                    yield words[1], words[3:]
+        elif path.suffix == ".sources":
+            for entry in Deb822.iter_paragraphs(lines, use_apt_pkg=False):
+                if entry.get("Enabled", "yes") != "no":
+                    for uri in entry.get("URIs", "").split():
+                        yield uri, entry.get("Components", "").split()
+
+
+def _expand(uri: str) -> list[str]:
+    """Cloud images name a local file that lists mirrors, the preferred one first."""
+    if not uri.startswith("mirror+file:"):
+        return [uri]
+    listing = Path("/" + uri.removeprefix("mirror+file:").lstrip("/"))
+    return re.findall(r"^http\S+", listing.read_text(), re.M)[:1] if listing.is_file() else []
+
+
+def read_suite(mirror: str, suite: str, architecture: str) -> list[Package]:
+    """The MariaDB packages and the libraries of a suite; none if the mirror lacks the suite."""
+    signed = download(f"{mirror}/dists/{suite}/InRelease")
+    if signed is None:
+        return []
+    release = Release(_verified(signed, mirror, suite))
+    wanted = {f"{part}/binary-{architecture}/Packages.xz" for part in ("main", "universe")}
+    packages: list[Package] = []
+    for index in release.get("SHA256", []):
+        if index["name"] in wanted:
+            packed = fetch_checked(f"{mirror}/dists/{suite}/{index['name']}", index["sha256"])
+            packages += _parse_index(lzma.decompress(packed).decode(), mirror, suite)
+    return packages
+
+
+def _parse_index(text: str, mirror: str, suite: str) -> Iterator[Package]:
+    # Deb822 takes ten seconds over a whole suite, and only six one-line fields are needed.
+    field = re.compile(r"^(Package|Version|Depends|Filename|SHA256|Size): (.*)$", re.M)
+    for paragraph in text.split("\n\n"):
+        if re.match(r"Package: (lib|zlib|mariadb|galera|socat)", paragraph):
+            got = dict(field.findall(paragraph))
+            yield Package(
+                got["Package"],
+                got["Version"],
+                got.get("Depends", ""),
+                f"{mirror}/{got['Filename']}",
+                got["SHA256"],
+                int(got["Size"]),
+                suite,
+            )
+
+
+def _verified(signed: bytes, mirror: str, suite: str) -> bytes:
+    """The signed text. These binaries get run, so plain HTTP is trusted only with a signature."""
+    keyrings = [
+        f"--keyring={ring}"
+        for folder in _KEYRING_FOLDERS
+        for ring in sorted(Path(folder).glob("*.gpg"))
+        if re.match(r"(debian|ubuntu)-(archive|keyring)", ring.name) and "removed" not in ring.name
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        text, source = Path(folder, "Release"), Path(folder, "InRelease")
+        source.write_bytes(signed)
+        if keyrings and shutil.which("gpgv"):
+            command = ["gpgv", "--status-fd=1", f"--output={text}", *keyrings, str(source)]
+            status = subprocess.run(command, capture_output=True, timeout=60).stdout
+            # The exit status is no use: it is 2 if any one of several signers is unknown.
+            if b"[GNUPG:] GOODSIG" in status and b"[GNUPG:] BADSIG" not in status:
+                return text.read_bytes()
+        elif keyrings and shutil.which("sqv"):
+            command = ["sqv", "--cleartext", f"--output={text}", *keyrings, str(source)]
+            if subprocess.run(command, capture_output=True, timeout=60).returncode == 0:
+                return text.read_bytes()
+    if mirror.startswith("https://"):
+        return signed
+    raise NoSource(
+        f"Cannot verify the signature of {suite} on {mirror}. Install gpgv and the "
+        f"distribution's archive keyring, or set {SETTING} to an https:// mirror."
+    )
+
+
+def fetch_checked(url: str, sha256: str, advance: Callable[[int], None] | None = None) -> bytes:
+    content = download(url, advance)
+    advice = f"The mirror may be in mid-update: try again, or set {SETTING} to another one."
+    if content is None:
+        raise Withdrawn(f"{url} is listed but missing. {advice}")
+    if hashlib.sha256(content).hexdigest() != sha256:
+        raise PullplugError(f"{url} does not match its checksum. {advice}")
+    return content
+
+
+def download(url: str, advance: Callable[[int], None] | None = None) -> bytes | None:
+    """The body at `url`, or None if the server says that there is none."""
+    try:
+        with requests.get(url, stream=True, timeout=(15, 120)) as response:
+            if response.status_code in (403, 404, 410):
+                return None
+            response.raise_for_status()
+            content = bytearray()
+            for chunk in response.iter_content(1 << 18):
+                content += chunk
+                if advance:
+                    advance(len(chunk))
+            return bytes(content)
+    except requests.RequestException as error:
+        raise NoSource(
+            f"Cannot download {url} ({type(error).__name__}). Check the network and HTTP_PROXY, "
+            f"set {SETTING} to a Debian or Ubuntu mirror, or use --dbms path:DIR."
+        ) from error

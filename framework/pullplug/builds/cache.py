@@ -1,0 +1,61 @@
+"""Folders that are made once, whole or not at all, by whichever process gets there first."""
+
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import filelock
+import platformdirs
+
+from pullplug.errors import PullplugError
+
+_COMPLETE = ".complete"
+_LOCK_SECONDS = 3600
+
+
+def cache_root() -> Path:
+    chosen = os.environ.get("PULLPLUG_CACHE")
+    return Path(chosen or platformdirs.user_cache_dir("pullplug")).expanduser().resolve()
+
+
+def is_complete(folder: Path) -> bool:
+    return (folder / _COMPLETE).exists()
+
+
+def entries(shelf: str) -> list[Path]:
+    """The complete folders on a shelf of the cache."""
+    return sorted(mark.parent for mark in (cache_root() / shelf).glob(f"*/{_COMPLETE}"))
+
+
+def ensure(shelf: str, name: str, fill: Callable[[Path], None]) -> Path:
+    """Return the cache's folder `shelf/name`, calling `fill` on an empty one if it is not there.
+
+    The folder is filled in place, since conda packages embed their prefix. A mark written last
+    tells it from what an interrupted process left behind.
+    """
+    folder = cache_root() / shelf / name
+    try:
+        if is_complete(folder):
+            return folder
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(folder.parent / f"{name}.lock", timeout=_LOCK_SECONDS):
+            if is_complete(folder):
+                return folder
+            if folder.exists():
+                shutil.rmtree(folder)
+            folder.mkdir()
+            try:
+                fill(folder)
+            except BaseException:
+                shutil.rmtree(folder, ignore_errors=True)
+                raise
+            (folder / _COMPLETE).touch()
+    except filelock.Timeout as error:
+        raise PullplugError(f"Another process has been filling {folder} for an hour.") from error
+    except OSError as error:
+        raise PullplugError(
+            f"Cannot fill the cache at {folder}: {error}. "
+            "Free some space there, or set PULLPLUG_CACHE to another folder."
+        ) from error
+    return folder

@@ -1,0 +1,96 @@
+"""MySQL, MongoDB and small tools from conda-forge, installed without conda."""
+
+import asyncio
+import os
+import re
+from collections.abc import Coroutine, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import rattler
+from rattler import exceptions
+
+from pullplug.builds.cache import cache_root
+from pullplug.builds.progress import progress_bars
+from pullplug.builds.source import NoSource
+from pullplug.builds.spec import parse_version
+
+T = TypeVar("T")
+
+_SECONDS = 1800
+
+
+class CondaSource:
+    name = "conda-forge"
+
+    def __init__(self, product: str) -> None:
+        self._product = product
+
+    def versions(self, prefix: str = "") -> list[str]:
+        names = ["mysql", "mysql-server"] if self._product == "mysql" else [self._product]
+        query = _gateway().query([_channel()], [rattler.Subdir.current()], names, recursive=False)
+        found = {str(record.version) for records in _run(query) for record in records}
+        if not found:
+            raise NoSource(
+                f"conda-forge has no {self._product} for {rattler.Subdir.current()}. "
+                "Use --dbms path:DIR with a build of your own."
+            )
+        return sorted(found, key=parse_version)
+
+    def install(self, version: str, folder: Path) -> None:
+        split = self._product == "mysql" and parse_version(version) >= (8,)
+        names = ["mysql-server", "mysql-client"] if split else [self._product]
+        install_packages([f"{name}=={version}" for name in names], folder)
+
+
+def install_packages(specs: Sequence[str], folder: Path) -> None:
+    """Install conda packages and their dependencies into `folder`."""
+    virtual = rattler.VirtualPackage.detect()
+    records = _run(rattler.solve([_channel()], specs, _gateway(), virtual_packages=virtual))
+    with progress_bars() as bars:
+        task = bars.add_task(specs[0], total=sum(record.size or 0 for record in records))
+
+        class Reporter(rattler.InstallerReporter):
+            def __init__(self) -> None:
+                self.done: dict[int, int] = {}
+
+            def on_download_start(self, cache_entry: int) -> int:
+                return cache_entry
+
+            def on_download_progress(
+                self, download_idx: int, progress: int, total: int | None
+            ) -> None:
+                self.done[download_idx] = progress
+                bars.update(task, completed=sum(self.done.values()))
+
+        packages = cache_root() / "conda" / "packages"
+        _run(rattler.install(records, folder, cache_dir=packages, reporter=Reporter()))
+        bars.update(task, completed=bars.tasks[0].total)
+
+
+def _channel() -> str:
+    return os.environ.get("PULLPLUG_CONDA_CHANNEL") or "conda-forge"
+
+
+def _gateway() -> rattler.Gateway:
+    return rattler.Gateway(cache_dir=cache_root() / "conda" / "index")
+
+
+def _run(work: Coroutine[Any, Any, T]) -> T:
+    try:
+        return asyncio.run(asyncio.wait_for(work, _SECONDS))
+    except exceptions.SolverError as error:
+        raise NoSource(
+            f"conda-forge's build cannot run on this machine: {_one_line(error)} "
+            "Try another version, or --dbms path:DIR."
+        ) from error
+    except (exceptions.GatewayError, exceptions.InstallerError, TimeoutError) as error:
+        raise NoSource(
+            f"Cannot download from conda-forge ({_one_line(error) or 'timed out'}). Check the "
+            "network and HTTPS_PROXY, set PULLPLUG_CONDA_CHANNEL to a mirror, or use --dbms "
+            "path:DIR."
+        ) from error
+
+
+def _one_line(error: Exception) -> str:
+    return re.sub(r"\s+", " ", str(error)).strip()[:400]

@@ -1,0 +1,58 @@
+"""The `[LABEL=]SCHEME:VALUE` text that names a server."""
+
+import difflib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from pullplug.errors import PullplugError
+
+VERSIONED = ("mysql", "mariadb", "mongodb")
+SCHEMES = (*VERSIONED, "path")
+DEFAULT_SPECS = ("mysql:8.4", "mariadb:10.11", "mongodb:8.0")
+EXAMPLES = "mysql:8.4, mariadb:10.11, mongodb:8.0 or path:/opt/mysql"
+
+Version = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Spec:
+    scheme: str
+    value: str
+    label: str
+
+    def __str__(self) -> str:
+        return f"{self.scheme}:{self.value}"
+
+
+def parse_spec(text: str) -> Spec:
+    text = text.strip()
+    label, body = "", text
+    head, equals, tail = text.partition("=")
+    # A path may hold "=", and a label may look like a spec, as in mysql:8.4=path:/opt/build.
+    if equals and (":" not in head or tail.partition(":")[0] in SCHEMES):
+        label, body = head, tail
+    scheme, _, value = body.partition(":")
+    if scheme not in SCHEMES:
+        close = difflib.get_close_matches(scheme.lower(), SCHEMES, n=1, cutoff=0.5)
+        hint = f"Did you mean {close[0]}:{value or 'VERSION'}? " if close else ""
+        raise PullplugError(
+            f"{text!r} is not a server spec. {hint}A spec looks like {EXAMPLES}."
+        )
+    if not value or (scheme in VERSIONED and not re.fullmatch(r"[0-9]+(\.[0-9]+){0,2}", value)):
+        needs = "a version made of numbers" if scheme in VERSIONED else "a value"
+        raise PullplugError(f"{text!r} needs {needs} after '{scheme}:', as in {EXAMPLES}.")
+    return Spec(scheme, value, label or body)
+
+
+def parse_version(text: str) -> Version:
+    """The leading dotted numbers of `text`."""
+    found = re.match(r"[0-9]+(\.[0-9]+)*", text)
+    return tuple(map(int, found[0].split("."))) if found else ()
+
+
+def newest(prefix: str, versions: Iterable[str]) -> str | None:
+    """The newest of `versions` that starts with the numbers of `prefix`."""
+    wanted = parse_version(prefix)
+    matching = (v for v in versions if parse_version(v)[: len(wanted)] == wanted)
+    return max(matching, key=parse_version, default=None)

@@ -1,0 +1,38 @@
+"""Runs the programs of an unpacked root file system with that tree's own loader and libraries."""
+
+import shlex
+from pathlib import Path
+
+from pullplug.errors import PullplugError
+
+_LIBRARY_FOLDERS = ("lib/*-linux-gnu", "usr/lib/*-linux-gnu", "usr/lib64", "lib64")
+
+_WRAPPER = """\
+#!/bin/sh
+tree=$(cd "$(dirname "$0")/.." && pwd)
+exec {command} "$@"
+"""
+
+
+def write_wrappers(tree: Path) -> None:
+    """Give each program in the tree's usr/bin and usr/sbin a relocatable wrapper in bin/."""
+    folders = [folder for pattern in _LIBRARY_FOLDERS for folder in sorted(tree.glob(pattern))]
+    loaders = [found for f in folders for found in f.glob("ld-linux*.so*") if found.is_file()]
+    if not loaders:
+        raise PullplugError(f"The packages unpacked in {tree} hold no dynamic loader.")
+
+    def quoted(path: Path) -> str:
+        return '"$tree"/' + shlex.quote(str(path.relative_to(tree)))
+
+    loader = f"{quoted(loaders[0])} --library-path {':'.join(map(quoted, folders))}"
+    (tree / "bin").mkdir(exist_ok=True)
+    for program in [*tree.glob("usr/bin/*"), *tree.glob("usr/sbin/*")]:
+        if not program.is_file():
+            continue
+        with program.open("rb") as file:
+            binary = file.read(4) == b"\x7fELF"
+        command = f"{loader} {quoted(program)}" if binary else quoted(program)
+        wrapper = tree / "bin" / program.name
+        wrapper.unlink(missing_ok=True)
+        wrapper.write_text(_WRAPPER.format(command=command))
+        wrapper.chmod(0o755)

@@ -1,0 +1,124 @@
+"""Holds what nodes were found to contain against all that the clients were told."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from pullplug.checks.binlog import BinlogModel
+from pullplug.checks.contents import CounterModel, check_integrity
+from pullplug.checks.findings import MAX_DETAILS, counted, some
+from pullplug.checks.loss import LossContext
+from pullplug.checks.operations import ACKNOWLEDGED, Operations
+from pullplug.checks.rows import Differences, RowModel
+from pullplug.errors import PullplugError
+from pullplug.history.events import Audit, Binlog, Invoke, Table
+from pullplug.results.model import Finding, Kind
+
+
+@dataclass(frozen=True)
+class _Table:
+    number: int
+    rows: RowModel
+    counters: CounterModel
+
+
+class Auditor:
+    def __init__(self, context: LossContext) -> None:
+        self.ops = Operations()
+        self.lost: set[int] = set()
+        self.kept = 0
+        self._context = context
+        self._tables: dict[str, _Table] = {}
+        self._binlogs: dict[str, BinlogModel] = {}
+
+    def declare(self, table: Table) -> None:
+        number = len(self._tables)
+        rows, counters = RowModel(self.ops, number), CounterModel(self.ops, table)
+        self._tables[table.name] = _Table(number, rows, counters)
+
+    def invoke(self, event: Invoke) -> None:
+        table = self._table(event.table)
+        self.ops.invoke(event, table.number)
+        table.rows.pending.append(event.op)
+
+    def unaudited(self) -> int:
+        return sum(len(table.rows.pending) for table in self._tables.values())
+
+    def audit(self, audit: Audit) -> Iterator[Finding]:
+        touched: set[int] = set()
+        readable: set[int] = set()
+        names = dict.fromkeys(c.table for reading in audit.readings for c in reading.tables)
+        for name in names:
+            table = self._table(name)
+            copies = [(r.node, c) for r in audit.readings for c in r.tables if c.table == name]
+            for node, contents in copies:
+                for finding in check_integrity(contents, node):
+                    yield self._context.blame(finding, "corruption")
+            copies = [(node, contents) for node, contents in copies if not contents.error]
+            if not copies:
+                continue
+            readable.add(table.number)
+            touched.update(table.rows.advance())
+            differences = [table.rows.compare(contents.rows) for _, contents in copies]
+            for (node, contents), found in zip(copies, differences, strict=True):
+                yield from self._describe(found, name, node, audit.t)
+                yield from table.counters.check(contents, node)
+            table.rows.settle(differences[0])
+            table.counters.settle(copies[0][1])
+            self.kept += len(differences[0].kept)
+            touched.update(differences[0].lost)
+        for reading in audit.readings:
+            if reading.binlog:
+                yield from self._binlog(reading.node, reading.binlog, touched, readable, audit.t)
+
+    def _describe(self, found: Differences, table: str, node: str, now: float) -> Iterator[Finding]:
+        ops = self.ops
+        if found.lost:
+            lost = sorted(found.lost)
+            acknowledged = [op for op in lost if ops.outcome[op] == ACKNOWLEDGED]
+            self.lost.update(acknowledged)
+            count = len(acknowledged or lost)
+            noun = "acknowledged write" if acknowledged else "once recovered write"
+            message = f"{counted(count, noun)} to {table} {'was' if count == 1 else 'were'} lost."
+            details = [ops.describe(op) for op in lost[:MAX_DETAILS]]
+            finding = Finding(Kind.LOST_WRITE, message, node, "rows", details, count)
+            yield self._context.measure(finding, min(ops.ended[op] for op in lost), now)
+        for kind, lines, problem in (
+            (Kind.PHANTOM_WRITE, found.phantoms, "that should not be there"),
+            (Kind.CHANGED_DATA, found.changed, "with the wrong contents"),
+        ):
+            if lines:
+                message = f"Table {table} has {counted(len(lines), 'row')} {problem}: {lines[0]}."
+                yield Finding(kind, message, node, "rows", some(lines), len(lines))
+
+    def _binlog(
+        self, node: str, binlog: Binlog, touched: set[int], readable: set[int], now: float
+    ) -> Iterator[Finding]:
+        ops, tables = self.ops, list(self._tables.values())
+        model = self._binlogs.setdefault(node, BinlogModel(ops, node))
+        moved = {op for op in model.update(binlog) if op < len(ops) and ops.table[op] in readable}
+        wrong = model.disagreements(
+            touched | moved, lambda op: tables[ops.table[op]].rows.is_deleted(ops.key[op])
+        )
+        window = None
+        if wrong:
+            oldest = min(ops.ended[op] for op in wrong)
+            finding = self._context.measure(model.describe(wrong), oldest, now, "binlog")
+            window = finding.window_seconds
+            yield finding
+        yield from model.check_files(binlog)
+        interrupted = any(fault.during_recovery for fault in self._context.faults)
+        for finding in model.check_gtids(binlog):
+            if finding.signature == "gtids_unlogged":
+                # These are the GTIDs of the writes that the binlog lost, so the window is theirs.
+                yield replace(finding, window_seconds=window)
+            elif interrupted:
+                yield replace(finding, signature=f"{finding.signature}:interrupted_recovery")
+            else:
+                yield finding
+
+    def _table(self, name: str) -> _Table:
+        if name not in self._tables:
+            raise PullplugError(f"The history is damaged: it never declares the table {name}.")
+        return self._tables[name]

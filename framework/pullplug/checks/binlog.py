@@ -1,0 +1,109 @@
+"""Whether one node's binlog and GTID set agree with its engine."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+
+from pullplug.checks.findings import counted, some
+from pullplug.checks.operations import Operations
+from pullplug.history.events import Binlog, BinlogFile, GtidSet
+from pullplug.results.model import Finding, Kind
+
+Gtid = tuple[str, int]
+
+
+class BinlogModel:
+    def __init__(self, ops: Operations, node: str) -> None:
+        self._ops = ops
+        self._node = node
+        self._files: dict[str, BinlogFile] = {}
+        self._times_logged: Counter[int] = Counter()
+        self._gtids: dict[str, Counter[int]] = {}
+        self._reused: set[Gtid] = set()
+        self._reported: set[Gtid] = set()
+
+    def update(self, binlog: Binlog) -> set[int]:
+        """Take in a reading. Returns the operations that came into the binlog or left it."""
+        moved: set[int] = set()
+        # Files that have gone from the front were purged, which loses nothing.
+        oldest = binlog.names[0] if binlog.names else ""
+        gone = [name for name in self._files if name not in binlog.names and name > oldest]
+        for name in [*gone, *binlog.changed]:
+            old = self._files.pop(name, BinlogFile([], []))
+            new = binlog.changed.get(name, BinlogFile([], []))
+            if name in binlog.changed:
+                self._files[name] = new
+            change = Counter(new.ops)
+            change.subtract(old.ops)
+            moved.update(op for op, by in change.items() if by)
+            self._times_logged.update(change)
+            for source, number in old.gtids:
+                numbers = self._gtids[source]
+                numbers[number] -= 1
+                if not numbers[number]:
+                    del numbers[number]
+            for gtid in new.gtids:
+                numbers = self._gtids.setdefault(gtid[0], Counter())
+                numbers[gtid[1]] += 1
+                if numbers[gtid[1]] > 1:
+                    self._reused.add(gtid)
+        return moved
+
+    def disagreements(self, ops: Iterable[int], is_deleted: Callable[[int], bool]) -> list[int]:
+        """Those of `ops` that the binlog does not hold exactly as often as the engine does."""
+        applied, logged = self._ops.applied, self._times_logged
+        return [
+            op
+            for op in sorted(ops)
+            if logged[op] != applied[op]
+            # A row that was made and deleted leaves no trace, so the engine may have lost it too.
+            and not (applied[op] and is_deleted(op) and not logged[self._ops.lineage(op)[-1]])
+        ]
+
+    def describe(self, wrong: list[int]) -> Finding:
+        missing = sum(not self._times_logged[op] for op in wrong)
+        extra = len(wrong) - missing
+        parts = [f"lacks {counted(missing, 'write')} that the engine has"] if missing else []
+        parts += [f"has {counted(extra, 'write')} more than the engine"] if extra else []
+        details = [
+            f"{self._ops.describe(op)} is in the binlog {counted(self._times_logged[op], 'time')}"
+            for op in wrong
+        ]
+        message = f"The binlog {' and '.join(parts)}, so a replica would differ from this server."
+        return Finding(Kind.BINLOG_MISMATCH, message, self._node, "rows", some(details), len(wrong))
+
+    def check_files(self, binlog: Binlog) -> Iterator[Finding]:
+        for name, file in binlog.changed.items():
+            if file.error:
+                message = f"The server cannot read its binlog {name}: {file.error}"
+                yield Finding(Kind.BINLOG_MISMATCH, message, self._node, "unreadable")
+
+    def check_gtids(self, binlog: Binlog) -> Iterator[Finding]:
+        reused = {gtid for gtid in self._reused if self._gtids[gtid[0]][gtid[1]] > 1}
+        forgotten = self._logged_outside(binlog.executed)
+        if new := self._new(reused | forgotten):
+            effect = "were given out again" if reused else "are missing from its executed set"
+            message = f"The server forgot {counted(len(new), 'GTID')} in its binlog, which {effect}."
+            yield Finding(Kind.BINLOG_MISMATCH, message, self._node, "gtids_lost", some(new))
+        unlogged = {
+            (source, number)
+            for source, intervals in binlog.logged.items()
+            for first, last in intervals
+            for number in set(range(first, last + 1)).difference(self._gtids.get(source, ()))
+        }
+        if new := self._new(unlogged):
+            message = f"The server lists {counted(len(new), 'GTID')} that its binlog does not have."
+            yield Finding(Kind.BINLOG_MISMATCH, message, self._node, "gtids_unlogged", some(new))
+
+    def _logged_outside(self, executed: GtidSet) -> set[Gtid]:
+        found: set[Gtid] = set()
+        for source, logged in self._gtids.items():
+            numbers = set(logged)
+            for first, last in executed.get(source, ()):
+                numbers = {number for number in numbers if not first <= number <= last}
+            found.update((source, number) for number in numbers)
+        return found
+
+    def _new(self, gtids: set[Gtid]) -> list[str]:
+        new = sorted(gtids - self._reported)
+        self._reported.update(new)
+        return [f"{source}:{number}" for source, number in new]

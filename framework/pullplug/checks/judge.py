@@ -1,0 +1,119 @@
+"""Folds a history into findings. It can be fed a part at a time, or a stored file at once."""
+
+from collections.abc import Iterable
+
+from pullplug.checks.audit import Auditor
+from pullplug.checks.loss import LossContext
+from pullplug.checks.operations import ACKNOWLEDGED, REFUSED, UNKNOWN
+from pullplug.checks.schema import check_schema
+from pullplug.history import events
+from pullplug.results.model import Fault, Finding, Kind, Ops, Recovery
+
+MIN_ACKNOWLEDGED = 10
+"""With fewer before its last fault, a workload had nothing to lose."""
+
+
+class Judge:
+    def __init__(self, limits: events.Limits) -> None:
+        self.findings: list[Finding] = []
+        self.notes: list[str] = []
+        self.faults: list[Fault] = []
+        self.recoveries: list[Recovery] = []
+        self.settings: dict[str, str] = {}
+        self._context = LossContext(limits)
+        self.auditor = Auditor(self._context)
+        self._own_checks = 0
+        self._at_stake = 0
+        self._unchecked_fault = False
+
+    def feed(self, history: Iterable[events.Event]) -> None:
+        invoke, complete = self.auditor.invoke, self.auditor.ops.complete
+        for event in history:
+            if type(event) is events.Invoke:
+                invoke(event)
+            elif type(event) is events.Complete:
+                complete(event)
+            else:
+                self._observe(event)
+
+    def ops(self) -> Ops:
+        outcomes = self.auditor.ops.outcome
+        return Ops(
+            acknowledged=outcomes.count(ACKNOWLEDGED),
+            refused=outcomes.count(REFUSED),
+            unknown=outcomes.count(UNKNOWN),
+            lost=len(self.auditor.lost),
+            unknown_kept=self.auditor.kept,
+        )
+
+    def doubt(self) -> str | None:
+        """Why this history proves nothing, unless it has a finding."""
+        if not self.faults:
+            return "No fault was injected."
+        for fault in self.faults:
+            if not fault.landed:
+                return f"The {fault.kind.replace('_', ' ')} did not land: {fault.evidence}"
+        # A server that has died cannot be read, and its death is a finding already.
+        died = any(f.kind in (Kind.NO_RECOVERY, Kind.UNEXPECTED_CRASH) for f in self.findings)
+        if (self._unchecked_fault or self.auditor.unaudited()) and not died:
+            return "Nothing was read back after the last fault or write."
+        # A check of the scenario's own can stand in for a workload, but not for an idle one.
+        if self._at_stake < MIN_ACKNOWLEDGED and (len(self.auditor.ops) or not self._own_checks):
+            return (
+                f"Only {self._at_stake} writes were acknowledged before the last fault, and "
+                f"{MIN_ACKNOWLEDGED} are needed. Wait for progress with load.wait_for()."
+            )
+        return None
+
+    def _observe(self, event: events.Event) -> None:
+        match event:
+            case events.Table():
+                self.auditor.declare(event)
+            case events.Audit():
+                self._audit(event)
+            case events.Durability():
+                self.settings = event.settings
+                self._context.lossy[event.node] = event.lossy
+            case events.Injected(fault):
+                self.faults.append(fault)
+                if fault.landed:
+                    self._context.faults.append(fault)
+                    self._at_stake = self.auditor.ops.outcome.count(ACKNOWLEDGED)
+                    self._unchecked_fault = True
+            case events.Recovered(recovery):
+                self._recovered(recovery)
+            case events.Crashed():
+                message = f"{event.node} {event.how}, which the scenario did not cause."
+                self.findings.append(
+                    Finding(Kind.UNEXPECTED_CRASH, message, event.node, details=event.log)
+                )
+            case events.NotRecovered():
+                message = f"{event.node} did not recover: it {event.how}."
+                finding = Finding(Kind.NO_RECOVERY, message, event.node, event.signature, event.log)
+                self.findings.append(self._context.blame(finding, "corruption"))
+            case events.SchemaRead():
+                self._own_checks += 1
+                self.findings += check_schema(event)
+            case events.Checked():
+                self._own_checks += 1
+            case events.Reported(finding):
+                self.findings.append(finding)
+
+    def _audit(self, audit: events.Audit) -> None:
+        for finding in self.auditor.audit(audit):
+            if self._context.tolerates(finding):
+                self.notes.append(f"Within --max-loss: {finding.message}")
+            elif finding not in self.findings:
+                self.findings.append(finding)
+        self._context.faults.clear()
+        self._unchecked_fault = False
+
+    def _recovered(self, recovery: Recovery) -> None:
+        self.recoveries.append(recovery)
+        limit = self._context.limits.max_recovery
+        if limit is not None and recovery.seconds > limit:
+            message = (
+                f"{recovery.node} took {recovery.seconds:.2f} s from exec to its first commit, "
+                f"and --max-recovery is {limit:g} s."
+            )
+            self.findings.append(Finding(Kind.SLOW_RECOVERY, message, recovery.node))

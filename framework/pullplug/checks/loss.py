@@ -1,0 +1,47 @@
+"""Puts a loss in its context: which fault, how long a window, which setting, and is it allowed."""
+
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from pullplug.history.events import Limits
+from pullplug.results.model import Fault, Finding
+
+_FAULT_NAMES = {"kill": "the kill", "power_cut": "the power cut"}
+
+
+@dataclass
+class LossContext:
+    limits: Limits
+    faults: list[Fault] = field(default_factory=list)
+    """Those that landed since the last audit."""
+    lossy: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+    """By node, as in the Durability event."""
+
+    def measure(self, finding: Finding, oldest: float, now: float, *hazards: str) -> Finding:
+        """Add the time from the `oldest` write concerned to the fault, and who is to blame."""
+        later = (fault for fault in self.faults if _moment(fault) >= oldest)
+        fault = next(later, self.faults[-1] if self.faults else None)
+        window = round(max(0.0, (_moment(fault) if fault else now) - oldest), 3)
+        name = _FAULT_NAMES.get(fault.kind, "the fault") if fault else "the check"
+        message = f"{finding.message[:-1]}; the oldest was {window:.3f} s before {name}."
+        finding = replace(finding, message=message, window_seconds=window)
+        return self.blame(finding, *hazards, *(fault.kind for fault in self.faults))
+
+    def blame(self, finding: Finding, *hazards: str) -> Finding:
+        lossy = self.lossy.get(finding.node, {})
+        settings = list(dict.fromkeys(s for hazard in hazards for s in lossy.get(hazard, ())))
+        if not settings:
+            return finding
+        verb = "allows" if len(settings) == 1 else "allow"
+        message = f"{finding.message} {' and '.join(settings)} {verb} this."
+        return replace(finding, message=message, settings=settings)
+
+    def tolerates(self, finding: Finding) -> bool:
+        window = finding.window_seconds
+        limit = self.limits.max_loss
+        return bool(self.faults) and window is not None and limit > 0 and window <= limit
+
+
+def _moment(fault: Fault) -> float:
+    return fault.at if fault.until is None else fault.until

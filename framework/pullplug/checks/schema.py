@@ -1,0 +1,45 @@
+"""A DDL statement is applied whole or not at all, and leaves nothing behind."""
+
+from collections.abc import Iterator
+
+from pullplug.checks.findings import counted, some
+from pullplug.history.events import Outcome, SchemaRead
+from pullplug.results.model import Finding, Kind
+
+_SHOWN_CHARACTERS = 60
+
+
+def check_schema(read: SchemaRead) -> Iterator[Finding]:
+    statement = read.statement
+    if len(statement) > _SHOWN_CHARACTERS:
+        statement = statement[:_SHOWN_CHARACTERS] + "..."
+
+    def finding(kind: Kind, symptom: str, text: str, details: list[str]) -> Finding:
+        signature = f"ddl:{read.signature}:{symptom}"
+        return Finding(kind, f"`{statement}` {text}", read.node, signature, some(details))
+
+    done, undone = read.found == read.after, read.found == read.before
+    names = sorted(read.before.keys() | read.after.keys() | read.found.keys())
+    changed = [name for name in names if read.before.get(name) != read.after.get(name)]
+    strange = [n for n in names if read.found.get(n) not in (read.before.get(n), read.after.get(n))]
+    if strange:
+        details = [f"{name}: {read.found.get(name, 'missing')}" for name in strange]
+        text = f"left {counted(len(strange), 'table')} neither as before it nor as after it."
+        yield finding(Kind.CORRUPTION, "tables", text, details)
+    elif not done and not undone:
+        applied = [name for name in changed if read.found.get(name) == read.after.get(name)]
+        text = f"took effect on {len(applied)} of the {len(changed)} names that it changes."
+        yield finding(Kind.PARTIAL_TRANSACTION, "half", text, applied)
+    elif read.outcome == Outcome.ACKNOWLEDGED and not done:
+        yield finding(Kind.LOST_WRITE, "lost", "was acknowledged, and then undone.", [])
+    elif read.outcome == Outcome.REFUSED and not undone:
+        yield finding(Kind.PHANTOM_WRITE, "phantom", "was refused, yet took effect.", [])
+    elif read.logged is not None and read.logged != done and changed:
+        where = "in the binlog but was undone" if read.logged else "not in the binlog but was done"
+        yield finding(Kind.BINLOG_MISMATCH, "binlog", f"is {where}.", [])
+    if read.orphans:
+        text = f"left {counted(len(read.orphans), 'file')} that no table owns: {read.orphans[0]}."
+        yield finding(Kind.PARTIAL_TRANSACTION, "orphans", text, read.orphans)
+    if read.damage:
+        text = f"left a table that fails the server's own check: {read.damage[0]}"
+        yield finding(Kind.CORRUPTION, "tables", text, read.damage)

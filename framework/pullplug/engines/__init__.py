@@ -1,0 +1,1 @@
+"""All that differs by vendor and version."""

@@ -1,0 +1,27 @@
+"""The things that a scenario can require, and what to do when one is missing."""
+
+import difflib
+
+from pullplug.errors import PullplugError
+
+CAPABILITIES = {
+    "server": "Name a server that this machine can get, with --dbms.",
+    "tap": "Run `pullplug doctor` to see why.",
+    "settings": "Run the scenario without the setting that it conflicts with.",
+    "sql": "Use a MySQL, Percona or MariaDB server.",
+    "binlog": "Use an SQL server, and turn on log_bin in its settings.",
+    "doublewrite": "Use an InnoDB server.",
+    "undo": "Use an InnoDB server.",
+    "redo": "Use an InnoDB server.",
+    "journal": "Use a MongoDB server.",
+    "transactions": "On MongoDB, use a replica set and not a standalone server.",
+    "atomic_ddl": "Use MySQL 8.0, MariaDB 10.6 or newer.",
+}
+
+
+def check_name(capability: str) -> str:
+    if capability not in CAPABILITIES:
+        close = difflib.get_close_matches(capability, CAPABILITIES, n=1)
+        hint = f"Did you mean {close[0]}?" if close else f"There are {', '.join(CAPABILITIES)}."
+        raise PullplugError(f"There is no capability {capability!r}. {hint}")
+    return capability

@@ -1,0 +1,105 @@
+"""The seam between the harness and a vendor's server."""
+
+from collections.abc import Callable, Mapping
+from typing import Protocol
+
+from pullplug.builds.build import Build
+from pullplug.engines.identity import Identity
+from pullplug.engines.logs import LogPatterns
+from pullplug.engines.session import Session
+from pullplug.engines.setup import Option, Setup
+from pullplug.history.events import Binlog, Durability
+from pullplug.runtimes.site import Endpoint, Launch, Layout
+
+DATABASE = "pullplug"
+"""Where workloads and scenarios keep their tables."""
+
+
+class Admin(Protocol):
+    """The harness's own connection to a node. Methods raise DatabaseError."""
+
+    @property
+    def session(self) -> Session: ...
+
+    def furnish(self) -> None:
+        """Turn a newly initialised datadir into a template."""
+
+    def stand_alone(self, layout: Layout) -> None:
+        """On its first boot, make a node writable by itself."""
+
+    def commit(self) -> None:
+        """Commit one write, outside any workload's table."""
+
+    def make_durable(self) -> None:
+        """Sync all that was committed, whatever the settings."""
+
+    def durability(self, node: str) -> Durability: ...
+
+    def backlog_bytes(self, files: Callable[[], Mapping[str, int]]) -> int | None:
+        """How much log a recovery would replay now. `files` lists the datadir, with sizes."""
+
+    def check_table(self, table: str, database: str = DATABASE) -> list[str]:
+        """What the server's own integrity check objects to."""
+
+    def binlog(self, sizes: dict[str, int]) -> Binlog | None:
+        """Read the files whose size is not as in `sizes`, and update it. None with no binlog."""
+
+    def is_connected(self, tag: str) -> bool:
+        """Whether the server is still working for the session with this tag."""
+
+    def status(self) -> str:
+        """The engine's own account of what it is doing."""
+
+    def shut_down(self) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Engine(Protocol):
+    @property
+    def identity(self) -> Identity: ...
+
+    @property
+    def build(self) -> Build: ...
+
+    @property
+    def capabilities(self) -> frozenset[str]: ...
+
+    @property
+    def roles(self) -> Mapping[str, str]:
+        """For each file role, a pattern for paths relative to the node's folder."""
+
+    @property
+    def mappable(self) -> str:
+        """A pattern for the files that the server cannot run without mapping."""
+
+    @property
+    def logs(self) -> LogPatterns: ...
+
+    def option_key(self, name: str) -> str:
+        """The one spelling of an option's name. Refuses options that the harness must own."""
+
+    def is_promise(self, key: str) -> bool:
+        """Whether an option is about durability, the binlog or timeouts, and so the user's."""
+
+    def template_setup(self, setup: Setup) -> Setup:
+        """The part of `setup` that is fixed when a datadir is made."""
+
+    def initialize(self, layout: Layout, setup: Setup) -> Launch | None:
+        """The program that fills an empty datadir, if the server does not do so itself."""
+
+    def launch(self, layout: Layout, setup: Setup, tapped: bool) -> Launch: ...
+
+    def for_inspection(self, setup: Setup) -> Setup:
+        """Settings for looking at a copy of a node's datadir, away from its peers."""
+
+    def client_command(self, endpoint: Endpoint) -> list[str]: ...
+
+    def connect(self, endpoint: Endpoint, setup: Setup, seconds: float | None) -> Session:
+        """A session whose calls give up after `seconds`, or never."""
+
+    def admin(self, endpoint: Endpoint, setup: Setup, seconds: float) -> Admin: ...
+
+
+def last_values(engine: Engine, options: tuple[Option, ...]) -> dict[str, str | None]:
+    return {engine.option_key(name): value for name, value in options}

@@ -1,0 +1,77 @@
+"""Upstream bugs and documented behaviour, each matched by server, kind and signature.
+
+docs/known-findings.md has the evidence for each.
+"""
+
+import re
+from dataclasses import dataclass
+
+from pullplug.builds.spec import Version
+from pullplug.engines.identity import MONGO_FAMILIES, Identity
+from pullplug.results.model import Finding, Kind
+
+_MYSQL = ("mysql", "percona", "pxc")
+_DDL_KINDS = (Kind.PARTIAL_TRANSACTION, Kind.CORRUPTION, Kind.BINLOG_MISMATCH)
+
+
+@dataclass(frozen=True)
+class KnownFinding:
+    reference: str
+    families: tuple[str, ...]
+    kinds: tuple[Kind, ...]
+    signature: str
+    """A pattern for the finding's whole signature."""
+    since: Version = ()
+    fixed: Version | None = None
+
+
+KNOWN = (
+    KnownFinding(
+        "a kill during recovery loses the last binlog's GTIDs (MySQL bug 113489)",
+        _MYSQL,
+        (Kind.BINLOG_MISMATCH,),
+        "gtids_lost:interrupted_recovery",
+    ),
+    KnownFinding(
+        "DDL is not atomic before MySQL 8.0 (documented)",
+        _MYSQL,
+        _DDL_KINDS,
+        "ddl:.*",
+        fixed=(8,),
+    ),
+    KnownFinding(
+        "DDL is not atomic before MariaDB 10.6 (MDEV-17567)",
+        ("mariadb",),
+        _DDL_KINDS,
+        "ddl:.*",
+        fixed=(10, 6, 1),
+    ),
+    KnownFinding(
+        "a DROP of several tables is atomic for each table only (documented, MDEV-23842)",
+        ("mariadb",),
+        (Kind.PARTIAL_TRANSACTION,),
+        "ddl:drop:half",
+    ),
+    KnownFinding(
+        "an index can disagree with its collection after a kill (fixed in MongoDB 5.0.3)",
+        MONGO_FAMILIES,
+        (Kind.CORRUPTION,),
+        "index|integrity_check",
+        since=(5,),
+        fixed=(5, 0, 3),
+    ),
+)
+
+
+def known_reference(identity: Identity, finding: Finding) -> str:
+    """What `finding` is known as on this server, or an empty string."""
+    for known in KNOWN:
+        if (
+            identity.family in known.families
+            and known.since <= identity.version
+            and (known.fixed is None or identity.version < known.fixed)
+            and finding.kind in known.kinds
+            and re.fullmatch(known.signature, finding.signature)
+        ):
+            return known.reference
+    return ""

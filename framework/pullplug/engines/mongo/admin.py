@@ -1,0 +1,86 @@
+"""The harness's own connection to a MongoDB node."""
+
+import json
+from collections.abc import Callable, Mapping
+
+from pullplug.engines.engine import DATABASE
+from pullplug.engines.mongo.session import MongoSession, classified
+from pullplug.engines.setup import Setup
+from pullplug.history.events import Binlog, Durability
+from pullplug.runtimes.site import Layout
+
+_HARNESS_DATABASE = "pullplug_harness"
+
+
+class MongoAdmin:
+    def __init__(self, session: MongoSession, setup: Setup) -> None:
+        self.session = session
+        self._setup = setup
+
+    def furnish(self) -> None:
+        """The first boot has done it all."""
+
+    def stand_alone(self, layout: Layout) -> None:
+        if self._setup.replica_set:
+            members = [{"_id": 0, "host": f"{layout.host}:{layout.port}"}]
+            config = {"_id": self._setup.replica_set, "members": members}
+            self.session.command({"replSetInitiate": config})
+
+    def commit(self) -> None:
+        concern = self.session.write_concern
+        probe = self.session.client[_HARNESS_DATABASE].get_collection("probe", write_concern=concern)
+        with classified():
+            probe.update_one({"_id": 1}, {"$inc": {"n": 1}}, upsert=True)
+
+    def make_durable(self) -> None:
+        self.session.command("fsync")
+
+    def durability(self, node: str) -> Durability:
+        concern = self._setup.write_concern
+        storage = self.session.command("getCmdLineOpts")["parsed"].get("storage", {})
+        journal = storage.get("journal", {})
+        settings = {
+            "writeConcern": json.dumps(concern),
+            "replication": "replica set" if self._setup.replica_set else "standalone",
+            "storage.journal.commitIntervalMs": str(journal.get("commitIntervalMs", 100)),
+            "storage.syncPeriodSecs": str(storage.get("syncPeriodSecs", 60)),
+        }
+        # A majority waits for the journal unless told otherwise.
+        journaled = concern.get("j", concern.get("w", "majority") == "majority")
+        lossy = [] if journaled else [f"writeConcern={json.dumps(concern, separators=',:')}"]
+        if journal.get("enabled") is False:
+            settings["storage.journal.enabled"] = "false"
+            lossy.append("storage.journal.enabled=false")
+        return Durability(node, settings, {"kill": lossy, "power_cut": lossy} if lossy else {})
+
+    def backlog_bytes(self, files: Callable[[], Mapping[str, int]]) -> int | None:
+        # No statistic counts from the last checkpoint, and each of these two is an upper bound:
+        # a checkpoint deletes old journal files, and the newest is allocated whole.
+        on_disk = sum(size for path, size in files().items() if "WiredTigerLog." in path)
+        status = self.session.command("serverStatus")
+        written = status.get("wiredTiger", {}).get("log", {}).get("log bytes written")
+        return None if written is None else min(int(written), on_disk or int(written))
+
+    def check_table(self, table: str, database: str = DATABASE) -> list[str]:
+        report = self.session.command({"validate": table, "full": True}, database)
+        if report["valid"]:
+            return []
+        indexes = report.get("indexDetails", {}).values()
+        problems = [*report["errors"], *(e for index in indexes for e in index.get("errors", ()))]
+        return [f"{table}: {problem}" for problem in problems or ["not valid"]]
+
+    def binlog(self, sizes: dict[str, int]) -> Binlog | None:
+        return None
+
+    def is_connected(self, tag: str) -> bool:
+        return bool(self.session.command({"currentOp": 1, "appName": tag, "active": True})["inprog"])
+
+    def status(self) -> str:
+        answers = {name: self.session.command(name) for name in ("currentOp", "serverStatus")}
+        return json.dumps(answers, indent=1, default=str)
+
+    def shut_down(self) -> None:
+        self.session.command({"shutdown": 1, "force": True, "timeoutSecs": 0})
+
+    def close(self) -> None:
+        self.session.close()

@@ -1,0 +1,63 @@
+"""Starts and reaches MongoDB and its relatives."""
+
+from dataclasses import replace
+
+from pullplug.builds.build import Build
+from pullplug.engines.engine import DATABASE
+from pullplug.engines.identity import Identity
+from pullplug.engines.mongo import options
+from pullplug.engines.mongo.admin import MongoAdmin
+from pullplug.engines.mongo.logs import MONGO_LOGS
+from pullplug.engines.mongo.session import MongoSession, address
+from pullplug.engines.setup import Setup
+from pullplug.runtimes.site import Endpoint, Launch, Layout
+
+_FIXED_AT_INITIALISATION = (
+    "storage.directoryPerDB",
+    f"{options.ENGINE_CONFIG}.directoryForIndexes",
+    f"{options.ENGINE_CONFIG}.journalCompressor",
+)
+_ROLES = {"journal": r"/WiredTigerLog\.\d+$", "data": r"\.wt$"}
+
+
+class MongoEngine:
+    mappable = ""
+    logs = MONGO_LOGS
+    capabilities = frozenset({"journal", "transactions"})
+
+    def __init__(self, build: Build, identity: Identity) -> None:
+        self.build = build
+        self.identity = identity
+        self.roles = _ROLES
+
+    def option_key(self, name: str) -> str:
+        return options.option_key(name)
+
+    def is_promise(self, key: str) -> bool:
+        return options.is_promise(key)
+
+    def template_setup(self, setup: Setup) -> Setup:
+        return Setup(options=tuple(o for o in setup.options if o[0] in _FIXED_AT_INITIALISATION))
+
+    def initialize(self, layout: Layout, setup: Setup) -> None:
+        return None
+
+    def launch(self, layout: Layout, setup: Setup, tapped: bool) -> Launch:
+        argv = [str(self.build.server), "--config", str(layout.run / "mongod.conf")]
+        return Launch(argv, {"mongod.conf": options.config_file(layout, setup)}, setup.env)
+
+    def for_inspection(self, setup: Setup) -> Setup:
+        # A member's port is part of its set's configuration, so the copy cannot be that member.
+        replay = [("recoverFromOplogAsStandalone", "true")] if setup.replica_set else []
+        kept = [option for option in setup.options if not option[0].startswith("replication.")]
+        return replace(setup, options=(*kept, *replay), replica_set="", env={})
+
+    def client_command(self, endpoint: Endpoint) -> list[str]:
+        client = self.build.program("mongosh", "mongo") or "mongosh"
+        return [str(client), f"{address(endpoint)}{DATABASE}?directConnection=true"]
+
+    def connect(self, endpoint: Endpoint, setup: Setup, seconds: float | None) -> MongoSession:
+        return MongoSession(endpoint, setup.write_concern, seconds)
+
+    def admin(self, endpoint: Endpoint, setup: Setup, seconds: float) -> MongoAdmin:
+        return MongoAdmin(self.connect(endpoint, setup, seconds), setup)

@@ -1,0 +1,80 @@
+"""The configuration file of a MongoDB node."""
+
+import re
+from typing import Any
+
+import yaml
+
+from pullplug.engines.setup import Setup
+from pullplug.errors import PullplugError
+from pullplug.runtimes.site import Layout
+
+ENGINE_CONFIG = "storage.wiredTiger.engineConfig"
+
+_BASELINE = {
+    f"{ENGINE_CONFIG}.cacheSizeGB": 0.25,
+    # By default an empty server has 200 MB of journal files, which every snapshot would copy.
+    f"{ENGINE_CONFIG}.configString": "log=(file_max=4MB,prealloc=false)",
+    "setParameter.diagnosticDataCollectionEnabled": False,
+}
+_BASELINE_OPLOG_MB = 256
+_OWNED = re.compile(
+    r"storage\.dbPath|systemLog\.(path|destination)|processManagement\..*"
+    r"|net\.(port|bindIp|bindIpAll|unixDomainSocket\..*)|replication\.replSet(Name)?"
+)
+_PROMISES = re.compile(r"storage\.journal\..*|.*[tT]imeout.*")
+
+
+def option_key(name: str) -> str:
+    """A name without a dot is a server parameter."""
+    if _OWNED.fullmatch(name):
+        raise PullplugError(
+            f"pullplug sets {name} itself, to keep its servers apart from all others. Leave it "
+            "out; --work-dir chooses the disk for datadirs."
+        )
+    return name if "." in name else f"setParameter.{name}"
+
+
+def is_promise(key: str) -> bool:
+    return bool(_PROMISES.fullmatch(key))
+
+
+def config_file(layout: Layout, setup: Setup) -> str:
+    values: dict[str, Any] = dict(_BASELINE) if setup.baseline else {}
+    if setup.baseline and setup.replica_set:
+        values["replication.oplogSizeMB"] = _BASELINE_OPLOG_MB
+    values |= {option_key(name): _typed(value) for name, value in setup.options}
+    # A member of a replica set must find itself at a host and port.
+    listen = [layout.host] if setup.replica_set else []
+    values |= {
+        "storage.dbPath": str(layout.data),
+        "net.bindIp": ",".join([*listen, str(layout.socket)]),
+        "net.port": layout.port,
+        "net.unixDomainSocket.enabled": False,
+    }
+    if setup.replica_set:
+        values["replication.replSetName"] = setup.replica_set
+    return yaml.safe_dump(_nested(values), sort_keys=False, allow_unicode=True)
+
+
+def _typed(value: str | None) -> Any:
+    if value is None:
+        return True
+    try:
+        parsed = yaml.safe_load(value)
+    except (yaml.YAMLError, RecursionError):
+        return value
+    return parsed if isinstance(parsed, bool | int | float | list) else value
+
+
+def _nested(values: dict[str, Any]) -> dict[str, Any]:
+    tree: dict[str, Any] = {}
+    for key, value in values.items():
+        *parents, leaf = key.split(".", 1 if key.startswith("setParameter.") else -1)
+        branch = tree
+        for parent in parents:
+            branch = branch.setdefault(parent, {})
+            if not isinstance(branch, dict):
+                raise PullplugError(f"The setting {key} lies inside {parent}, which has a value.")
+        branch[leaf] = value
+    return tree

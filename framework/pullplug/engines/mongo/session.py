@@ -1,0 +1,125 @@
+"""A connection to a MongoDB server."""
+
+import contextlib
+import socket
+import uuid
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+from urllib.parse import quote
+
+import pymongo
+from pymongo import errors
+from pymongo.client_session import ClientSession
+from pymongo.write_concern import WriteConcern
+
+from pullplug.engines.engine import DATABASE
+from pullplug.engines.session import DatabaseError
+from pullplug.runtimes.ports import LOOPBACK
+from pullplug.runtimes.site import Endpoint
+
+Document = dict[str, Any]
+
+# Errors after which a write is certainly not applied, even as the answer to a commit. Any other
+# leaves it unknown, as does a write concern's error whatever its code.
+_REFUSALS = {
+    112: "WriteConflict",
+    11000: "DuplicateKey",
+    13435: "NotPrimaryNoSecondaryOk",
+}
+# Lock timeout or busy; too slow; out of memory; shutting down; a change of primary; object busy.
+_TRANSIENT = (24, 46, 50, 146, 91, 11600, 189, 10107, 11602, 13435, 13436, 314)
+_CONNECT_SECONDS = 10
+
+
+class MongoSession:
+    """`db` is the scenario's database, with the run's write concern. The driver never retries."""
+
+    def __init__(
+        self, endpoint: Endpoint, write_concern: Mapping[str, Any], seconds: float | None
+    ) -> None:
+        _knock(endpoint)
+        self.tag = f"pullplug-{uuid.uuid4().hex[:12]}"
+        self.write_concern = WriteConcern(**write_concern)
+        self.client: pymongo.MongoClient[Document] = pymongo.MongoClient(
+            address(endpoint),
+            appname=self.tag,
+            directConnection=True,
+            retryReads=False,
+            retryWrites=False,
+            serverMonitoringMode="poll",
+            serverSelectionTimeoutMS=2000,
+            connectTimeoutMS=_CONNECT_SECONDS * 1000,
+            socketTimeoutMS=seconds and int(seconds * 1000),
+        )
+        self.db = self.client.get_database(DATABASE, write_concern=self.write_concern)
+        try:
+            self.command("ping")
+        except DatabaseError:
+            self.close()
+            raise
+
+    def command(self, command: str | Mapping[str, Any], database: str = "admin") -> Document:
+        """Run a command. Errors are raised as DatabaseError, with the server's code."""
+        with classified():
+            return self.client[database].command(command if isinstance(command, str) else {**command})
+
+    def write(self, command: Document, database: str, session: ClientSession | None) -> int:
+        """Send a write command once, and return how many documents it matched.
+
+        The driver's own methods retry a commit whatever they are told, and hide a failed abort.
+        """
+        with classified():
+            reply = self.client[database].command(command, session=session)
+            if doubt := reply.get("writeConcernError"):
+                raise errors.WriteConcernError(doubt["errmsg"], doubt["code"], doubt)
+            for problem in reply.get("writeErrors", ()):
+                raise errors.WriteError(problem["errmsg"], problem["code"], problem)
+        return int(reply.get("n", 0))
+
+    def close(self) -> None:
+        # Closing ends the driver's sessions, and would wait for a dead server to do so.
+        with pymongo.timeout(0.05):
+            self.client.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def address(endpoint: Endpoint) -> str:
+    host = quote(endpoint.socket, safe="") or f"{LOOPBACK}:{endpoint.port}"
+    return f"mongodb://{f'root:{endpoint.password}@' if endpoint.password else ''}{host}/"
+
+
+@contextlib.contextmanager
+def classified() -> Iterator[None]:
+    """Raise the driver's errors as DatabaseError."""
+    try:
+        yield
+    except errors.PyMongoError as error:
+        details = getattr(error, "details", None)
+        details = details if isinstance(details, Mapping) else {}
+        code = getattr(error, "code", None) or details.get("code")
+        doubtful = isinstance(error, errors.WriteConcernError) or "writeConcernError" in details
+        unsent = isinstance(error, errors.ServerSelectionTimeoutError)
+        raise DatabaseError(
+            str(code or type(error).__name__),
+            str(details.get("errmsg") or error)[:300],
+            refused=unsent or (code in _REFUSALS and not doubtful),
+            disconnected=code is None,
+            transient=code in _TRANSIENT,
+        ) from error
+
+
+def _knock(endpoint: Endpoint) -> None:
+    """Fail at once if nothing listens. The driver would wait out its selection timeout."""
+    with socket.socket(socket.AF_UNIX if endpoint.socket else socket.AF_INET) as probe:
+        probe.settimeout(_CONNECT_SECONDS)
+        try:
+            probe.connect(endpoint.socket or (LOOPBACK, endpoint.port))
+        except OSError as error:
+            raise DatabaseError(
+                "ConnectionFailure", f"Cannot connect: {error}", refused=True, disconnected=True
+            ) from error

@@ -1,0 +1,31 @@
+"""What connections to every kind of server have in common."""
+
+from typing import Protocol
+
+from pullplug.errors import PullplugError
+
+
+class DatabaseError(PullplugError):
+    """A server's or a driver's error, classified by its code and never by its text."""
+
+    def __init__(
+        self, code: str, message: str, *, refused: bool, disconnected: bool, transient: bool = False
+    ) -> None:
+        super().__init__(f"{message} (error {code})")
+        self.code = code
+        self.refused = refused
+        """The write was certainly not applied, even if this was the answer to its commit."""
+        self.disconnected = disconnected
+        """No answer came from the server."""
+        self.transient = transient
+        """It comes of locks, roles or resources, and says nothing about the data."""
+
+
+class Session(Protocol):
+    """One connection. It never reconnects and never retries."""
+
+    @property
+    def tag(self) -> str:
+        """What the server knows this connection by."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,55 @@
+"""The settings that a node is asked to run with, before any vendor's syntax."""
+
+import difflib
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from pullplug.engines.identity import FAMILY_NAMES, MONGO_FAMILIES, belongs
+from pullplug.errors import PullplugError
+
+Option = tuple[str, str | None]
+"""A name and its value, or None for a bare flag."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One `[FAMILY:]NAME=VALUE`."""
+
+    family: str | None
+    name: str
+    value: str | None
+
+    def applies_to(self, family: str) -> bool:
+        if self.family:
+            return belongs(family, self.family)
+        # MariaDB's key caches have dotted names too, and need their family spelt out.
+        return ("." in self.name) == (family in MONGO_FAMILIES)
+
+
+@dataclass(frozen=True)
+class Setup:
+    options: tuple[Option, ...] = ()
+    """In order: the last of a name wins."""
+    baseline: bool = True
+    """Start from the small, fully durable baseline, and not from the vendor's defaults."""
+    redo_mb: int | None = None
+    replica_set: str = ""
+    """The name of MongoDB's replica set; empty for a standalone server."""
+    write_concern: dict[str, Any] = field(default_factory=lambda: {"w": "majority", "j": True})
+    env: dict[str, str] = field(default_factory=dict)
+
+
+def parse_setting(text: str) -> Setting:
+    key, equals, value = text.partition("=")
+    family, _, name = key.strip().rpartition(":")
+    if family and family not in FAMILY_NAMES:
+        close = difflib.get_close_matches(family.lower(), FAMILY_NAMES, n=1)
+        hint = f"Did you mean {close[0]}?" if close else f"Use one of {', '.join(FAMILY_NAMES)}."
+        raise PullplugError(f"The setting {text!r} names no family. {hint}")
+    name = name.removeprefix("--")
+    if not re.fullmatch(r"[A-Za-z][\w.-]*", name, re.ASCII):
+        raise PullplugError(
+            f"{text!r} is not a setting. Write [FAMILY:]NAME=VALUE, as in sync_binlog=0."
+        )
+    return Setting(family or None, name, value.strip() if equals else None)

@@ -1,0 +1,81 @@
+"""The harness's own connection to an SQL node."""
+
+import re
+from collections.abc import Callable, Mapping
+
+from pullplug.engines.engine import DATABASE
+from pullplug.engines.session import DatabaseError
+from pullplug.engines.sql.binlog import read_binlog
+from pullplug.engines.sql.durability import durability
+from pullplug.engines.sql.session import SqlSession, quote_name
+from pullplug.history.events import Binlog, Durability
+from pullplug.runtimes.site import Layout
+
+HARNESS_DATABASE = "pullplug_harness"
+_PROBE = f"{HARNESS_DATABASE}.probe"
+
+
+class SqlAdmin:
+    def __init__(self, session: SqlSession, mariadb: bool) -> None:
+        self.session = session
+        self._mariadb = mariadb
+        # Whatever the user's settings, a reading must be whole and of committed rows only.
+        limit = "max_statement_time" if mariadb else "max_execution_time"
+        try:
+            session.execute(f"SET sql_select_limit = {2**64 - 1}, sql_big_selects = 1, {limit} = 0")
+            session.execute("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        except DatabaseError:
+            session.close()
+            raise
+
+    def furnish(self) -> None:
+        self.session.execute(f"CREATE DATABASE {DATABASE}")
+        self.session.execute(f"CREATE DATABASE {HARNESS_DATABASE}")
+        self.session.execute(f"CREATE TABLE {_PROBE} (id INT PRIMARY KEY, n INT) ENGINE=InnoDB")
+        self.session.execute(f"INSERT INTO {_PROBE} VALUES (1, 0)")
+
+    def stand_alone(self, layout: Layout) -> None:
+        """An SQL server already does."""
+
+    def commit(self) -> None:
+        self.session.execute(f"INSERT INTO {_PROBE} VALUES (1, 0) ON DUPLICATE KEY UPDATE n = n + 1")
+
+    def make_durable(self) -> None:
+        self.session.execute("FLUSH NO_WRITE_TO_BINLOG ENGINE LOGS")
+        if self.session.value("SELECT @@log_bin AND @@sync_binlog <> 1"):
+            self.session.execute("FLUSH NO_WRITE_TO_BINLOG BINARY LOGS")
+
+    def durability(self, node: str) -> Durability:
+        return durability(node, self.session.variables())
+
+    def backlog_bytes(self, files: Callable[[], Mapping[str, int]]) -> int | None:
+        status = self._innodb_status()
+        newest = re.search(r"^Log sequence number\s+(\d+)", status, re.M)
+        checkpoint = re.search(r"^Last checkpoint at\s+(\d+)", status, re.M)
+        return int(newest[1]) - int(checkpoint[1]) if newest and checkpoint else None
+
+    def check_table(self, table: str, database: str = DATABASE) -> list[str]:
+        rows = self.session.query(f"CHECK TABLE {quote_name(database)}.{quote_name(table)} EXTENDED")
+        if rows[-1][2:] == ("status", "OK") and all(row[2].lower() != "error" for row in rows):
+            return []
+        return [f"{table}: {level}: {text}" for _, _, level, text in rows if level != "note"]
+
+    def binlog(self, sizes: dict[str, int]) -> Binlog | None:
+        return read_binlog(self.session, sizes, self._mariadb)
+
+    def is_connected(self, tag: str) -> bool:
+        # information_schema.processlist needs a temporary table, which a full disk denies.
+        return any(str(row[0]) == tag for row in self.session.query("SHOW PROCESSLIST"))
+
+    def status(self) -> str:
+        threads = ("\t".join(map(str, row)) for row in self.session.query("SHOW FULL PROCESSLIST"))
+        return "\n".join([*threads, self._innodb_status()])
+
+    def shut_down(self) -> None:
+        self.session.execute("SHUTDOWN")
+
+    def close(self) -> None:
+        self.session.close()
+
+    def _innodb_status(self) -> str:
+        return str(self.session.query("SHOW ENGINE INNODB STATUS")[0][2])

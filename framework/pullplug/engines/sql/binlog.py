@@ -1,0 +1,105 @@
+"""Reads a binlog through the server, so that it works encrypted, compressed and in a container.
+
+A workload's statement has a comment with its operation's number, which row-based logging
+keeps in a Rows_query or Annotate_rows event.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from pullplug.engines.session import DatabaseError
+from pullplug.engines.sql.session import SqlSession
+from pullplug.history.events import Binlog, BinlogFile, GtidSet
+
+_MARK = re.compile(r"/\*op (\d+)\*/")
+_GTID = re.compile(r"'([^']+):(\d+)'|GTID (\d+-\d+)-(\d+)")
+_PAGE_EVENTS = 20_000
+
+
+def mark(op: int) -> str:
+    return f"/*op {op}*/"
+
+
+def read_binlog(session: SqlSession, sizes: dict[str, int], mariadb: bool) -> Binlog | None:
+    if not session.value("SELECT @@global.log_bin"):
+        return None
+    # Others may still commit. What the server claims to have logged is read before the files,
+    # and what it has executed after them, so that neither comparison can go wrong by a race.
+    logged = _gtids(session, mariadb, purged=False)
+    now = {name: int(size) for name, size, *_ in session.query("SHOW BINARY LOGS")}
+    changed = {name: _read_file(session, name) for name in now if sizes.get(name) != now[name]}
+    sizes.clear()
+    sizes.update(now)
+    return Binlog(list(now), changed, _gtids(session, mariadb, purged=True), logged)
+
+
+def statements(session: SqlSession) -> Iterator[str]:
+    """The text of every Query event."""
+    for name, *_ in session.query("SHOW BINARY LOGS"):
+        yield from (info for kind, info in _events(session, name) if kind.startswith("Query"))
+
+
+def _read_file(session: SqlSession, name: str) -> BinlogFile:
+    ops: list[int] = []
+    gtids: list[tuple[str, int]] = []
+    open_ops: list[int] = []
+    try:
+        for kind, info in _events(session, name):
+            if kind in ("Gtid", "Anonymous_Gtid"):
+                open_ops = []
+                if found := _GTID.search(info):
+                    gtids.append((found[1] or found[3], int(found[2] or found[4])))
+            elif kind == "Xid" or info == "COMMIT":
+                ops += open_ops
+                open_ops = []
+            elif found := _MARK.search(info):
+                open_ops.append(int(found[1]))
+    except DatabaseError as error:
+        if error.disconnected:
+            raise
+        return BinlogFile(ops, gtids, str(error))
+    return BinlogFile(ops, gtids)
+
+
+def _events(session: SqlSession, name: str) -> Iterator[tuple[str, str]]:
+    position = 4
+    while True:
+        page = session.query("SHOW BINLOG EVENTS IN %s FROM %s LIMIT %s", (name, position, _PAGE_EVENTS))
+        last = len(page) < _PAGE_EVENTS or page[-1][1] == position
+        if not last:
+            # The events of a compressed transaction share a position, so the next page starts
+            # with all those at the last one.
+            position = page[-1][1]
+            page = [event for event in page if event[1] != position]
+        yield from ((event[2], _text(event[5])) for event in page)
+        if last:
+            return
+
+
+def _text(info: Any) -> str:
+    return info.decode(errors="replace") if isinstance(info, bytes) else info or ""
+
+
+def _gtids(session: SqlSession, mariadb: bool, purged: bool) -> GtidSet:
+    if mariadb:
+        # Its state is the last GTID of each domain and server.
+        state = re.findall(r"(\d+-\d+)-(\d+)", session.value("SELECT @@gtid_binlog_state"))
+        return {source: [(1 if purged else int(last), int(last))] for source, last in state}
+    executed = "@@global.gtid_executed"
+    wanted = executed if purged else f"GTID_SUBTRACT({executed}, @@global.gtid_purged)"
+    return parse_gtid_set(_text(session.value(f"SELECT {wanted}")))
+
+
+def parse_gtid_set(text: str) -> GtidSet:
+    found: GtidSet = {}
+    for member in filter(None, re.sub(r"\s", "", text).split(",")):
+        uuid, *parts = member.split(":")
+        source = uuid
+        for part in parts:
+            if part[0].isdigit():
+                first, _, last = part.partition("-")
+                found.setdefault(source, []).append((int(first), int(last or first)))
+            else:
+                source = f"{uuid}:{part}"  # A tag, since 8.3.
+    return found

@@ -1,0 +1,105 @@
+"""Starts and reaches MySQL, MariaDB and their relatives."""
+
+from dataclasses import replace
+from functools import cached_property
+
+from pullplug.builds.build import Build
+from pullplug.engines.engine import DATABASE
+from pullplug.engines.identity import Identity
+from pullplug.engines.setup import Setup
+from pullplug.engines.sql import options
+from pullplug.engines.sql.admin import SqlAdmin
+from pullplug.engines.sql.logs import MARIADB_LOGS, MYSQL_LOGS
+from pullplug.engines.sql.session import SqlSession
+from pullplug.errors import PullplugError
+from pullplug.runtimes.site import Endpoint, Launch, Layout
+
+_ROLES = {
+    "redo": r"/(ib_logfile\d+|#ib_redo\d+)$",
+    "binlog": r"^data/(?!.*relay)[^/]+\.\d{6,}$",
+    "binlog_index": r"^data/(?!.*relay)[^/]+\.index(_crash_safe)?$",
+    "doublewrite": r"(\.dblwr|/xb_doublewrite)$",
+    "data": r"(\.ibd|/ibdata\d+)$",
+    "undo": r"/undo_?\d+$|\.ibu$",
+    "temp": r"/ibtmp\d+$|\.ibt$|^tmp/",
+}
+# MariaDB, and MySQL before 8.0.20, keep the doublewrite buffer in the system tablespace. Undo is
+# there too, unless the server has undo tablespaces.
+_SYSTEM_TABLESPACE = r"/ibdata\d+$"
+_MARIADB_SCRIPTS = ("system_tables", "performance_tables", "system_tables_data", "sys_schema")
+_MARIADB_PREAMBLE = "CREATE DATABASE IF NOT EXISTS mysql;\nUSE mysql;\nSET @auth_root_socket=NULL;\n"
+
+
+class SqlEngine:
+    mappable = r"/(galera\.cache|gcache\.page\.\d+)$"
+
+    def __init__(self, build: Build, identity: Identity) -> None:
+        self.build = build
+        self.identity = identity
+        self.mariadb = identity.family == "mariadb"
+        self.logs = MARIADB_LOGS if self.mariadb else MYSQL_LOGS
+
+    @cached_property
+    def capabilities(self) -> frozenset[str]:
+        found = {"sql", "transactions", "binlog", "redo", "undo", "doublewrite"}
+        if self.identity.version >= ((10, 6, 1) if self.mariadb else (8,)):
+            found.add("atomic_ddl")
+        return frozenset(found)
+
+    @cached_property
+    def roles(self) -> dict[str, str]:
+        roles, version = dict(_ROLES), self.identity.version
+        if self.mariadb or version < (8, 0, 20):
+            roles["doublewrite"] += f"|{_SYSTEM_TABLESPACE}"
+        if version < ((11,) if self.mariadb else (8,)):
+            roles["undo"] += f"|{_SYSTEM_TABLESPACE}"
+        return roles
+
+    def option_key(self, name: str) -> str:
+        return options.option_key(name)
+
+    def is_promise(self, key: str) -> bool:
+        return options.is_promise(key)
+
+    def template_setup(self, setup: Setup) -> Setup:
+        fixed = [o for o in setup.options if self.option_key(o[0]) in options.FIXED_AT_INITIALISATION]
+        # With no binlog and no GTIDs, each node's own start clean.
+        quiet = [("skip_log_bin", None), ("loose_gtid_mode", "OFF")]
+        return Setup(options=(*fixed, *quiet))
+
+    def initialize(self, layout: Layout, setup: Setup) -> Launch:
+        launch = self.launch(layout, setup, tapped=False)
+        if not self.mariadb:
+            return replace(launch, argv=[*launch.argv, "--initialize-insecure"])
+        # What mariadb-install-db does, without that script's guesses at the build's layout.
+        found = [self.build.find(f"share/**/m*_{name}.sql") for name in _MARIADB_SCRIPTS]
+        if not all(found[:3]):
+            raise PullplugError(
+                f"{self.build.base} lacks MariaDB's system table scripts (share/*/*.sql). "
+                "Unpack the whole server package."
+            )
+        script = _MARIADB_PREAMBLE + "".join(path.read_text("utf-8") for path in found if path)
+        feed = ["/bin/sh", "-c", 'exec "$@" --bootstrap <"$0"', str(layout.run / "bootstrap.sql")]
+        return Launch([*feed, *launch.argv], {**launch.files, "bootstrap.sql": script}, launch.env)
+
+    def launch(self, layout: Layout, setup: Setup, tapped: bool) -> Launch:
+        text = options.option_file(self.build, self.identity, layout, setup, tapped)
+        argv = [str(self.build.server), f"--defaults-file={layout.run / 'my.cnf'}"]
+        return Launch(argv, {"my.cnf": text}, setup.env)
+
+    def for_inspection(self, setup: Setup) -> Setup:
+        alone = (("loose_skip_slave_start", None), ("loose_skip_replica_start", None))
+        return replace(setup, options=(*setup.options, *alone), env={})
+
+    def client_command(self, endpoint: Endpoint) -> list[str]:
+        client = self.build.program("mariadb", "mysql") or "mysql"
+        return [str(client), "--no-defaults", "-uroot", f"--socket={endpoint.socket}", DATABASE]
+
+    def connect(self, endpoint: Endpoint, setup: Setup, seconds: float | None) -> SqlSession:
+        session = SqlSession(endpoint, seconds, DATABASE)
+        annotate = "binlog_annotate_row_events" if self.mariadb else "binlog_rows_query_log_events"
+        session.execute(f"SET {annotate} = 1, completion_type = 0")
+        return session
+
+    def admin(self, endpoint: Endpoint, setup: Setup, seconds: float) -> SqlAdmin:
+        return SqlAdmin(SqlSession(endpoint, seconds, None), self.mariadb)

@@ -1,0 +1,125 @@
+"""The option file of an SQL node."""
+
+import re
+from collections.abc import Iterable
+
+from pullplug.builds.build import Build
+from pullplug.engines.identity import Identity
+from pullplug.engines.setup import Option, Setup
+from pullplug.errors import PullplugError
+from pullplug.runtimes.site import Layout
+
+_BASELINE: tuple[Option, ...] = (
+    ("innodb_flush_log_at_trx_commit", "1"),
+    ("innodb_doublewrite", "ON"),
+    ("log_bin", "binlog"),
+    ("sync_binlog", "1"),
+    ("innodb_buffer_pool_size", "64M"),
+    ("innodb_log_buffer_size", "4M"),
+    ("key_buffer_size", "1M"),
+    ("performance_schema", "OFF"),
+)
+_BASELINE_MYSQL: tuple[Option, ...] = (("gtid_mode", "ON"), ("enforce_gtid_consistency", "ON"))
+_BASELINE_MARIADB: tuple[Option, ...] = (
+    ("binlog_format", "ROW"),
+    ("aria_pagecache_buffer_size", "8M"),
+)
+_BASELINE_REDO_MB = 32
+
+# These place the server and connect it to the harness.
+_OWNED = re.compile(
+    r"datadir|basedir|tmpdir|socket|pid_file|port|bind_address|networking|user|log_error"
+    r"|daemonize|chroot|defaults_.*|grant_tables|mysqlx|console"
+)
+_PROMISES = re.compile(
+    r"innodb_flush_log_at_.*|innodb_flush_method|innodb_doublewrite|sync_.*|log_bin|gtid_mode"
+    r"|binlog_format|.*timeout"
+)
+FIXED_AT_INITIALISATION = (
+    "innodb_page_size",
+    "innodb_data_file_path",
+    "innodb_undo_tablespaces",
+    "lower_case_table_names",
+)
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
+
+
+def option_key(name: str) -> str:
+    key = re.sub(r"^(loose_)?(skip_|disable_|enable_)?", "", name.lower().replace("-", "_"))
+    if _OWNED.fullmatch(key):
+        raise PullplugError(
+            f"pullplug sets {name} itself, to keep its servers apart from all others. Leave it "
+            "out; --work-dir chooses the disk for datadirs."
+        )
+    return key
+
+
+def is_promise(key: str) -> bool:
+    return bool(_PROMISES.fullmatch(key))
+
+
+def option_file(
+    build: Build, identity: Identity, layout: Layout, setup: Setup, tapped: bool
+) -> str:
+    mariadb = identity.family == "mariadb"
+    sections: dict[str, Iterable[Option]] = {
+        # 5.7 refuses a binlog without a server id.
+        "Defaults": [("server_id", "1")],
+        "Baseline": [
+            *_BASELINE,
+            *(_BASELINE_MARIADB if mariadb else _BASELINE_MYSQL),
+            *_redo(identity, _BASELINE_REDO_MB),
+        ]
+        if setup.baseline
+        else [],
+        "Settings": [*setup.options, *(_redo(identity, setup.redo_mb) if setup.redo_mb else ())],
+        "Set by pullplug": _placement(build, mariadb, layout, tapped),
+    }
+    lines = ["[mysqld]"]
+    for title, options in sections.items():
+        lines += [f"# {title}", *map(_line, options)]
+    return "\n".join(lines) + "\n"
+
+
+def _redo(identity: Identity, megabytes: int) -> list[Option]:
+    if identity.family == "mariadb":
+        return [("innodb_log_file_size", f"{megabytes}M")]
+    if identity.version >= (8, 0, 30):
+        return [("innodb_redo_log_capacity", f"{megabytes}M")]
+    return [("innodb_log_file_size", f"{megabytes // 2}M"), ("innodb_log_files_in_group", "2")]
+
+
+def _placement(build: Build, mariadb: bool, layout: Layout, tapped: bool) -> list[Option]:
+    options: list[Option] = [
+        ("basedir", str(build.base)),
+        ("datadir", str(layout.data)),
+        ("tmpdir", str(layout.tmp)),
+        ("socket", str(layout.socket)),
+        ("pid_file", str(layout.run / "db.pid")),
+        ("skip_networking", None),
+        ("core_file", None),
+    ]
+    if messages := build.find("share/english/errmsg.sys", "share/*/english/errmsg.sys"):
+        options.append(("lc_messages_dir", str(messages.parent.parent)))
+    if plugins := build.find("lib*/plugin", "lib*/mysql/plugin", "lib*/mariadb/plugin"):
+        options.append(("plugin_dir", str(plugins)))
+    if layout.as_root:
+        options.append(("user", "root"))
+    if tapped:
+        # The tap cannot follow asynchronous I/O.
+        options.append(("innodb_use_native_aio", "0"))
+    if not mariadb:
+        options += [
+            ("log_error_verbosity", "3"),  # Recovery's phases are logged at this level.
+            ("loose_mysqlx", "OFF"),
+            ("loose_innodb_buffer_pool_in_core_file", "OFF"),
+        ]
+    return options
+
+
+def _line(option: Option) -> str:
+    name, value = option
+    if value is None:
+        return name
+    plain = re.fullmatch(r"[\w.,:/+-]+", value, re.ASCII)
+    return f"{name}={value}" if plain else f'{name}="{value.translate(_ESCAPES)}"'

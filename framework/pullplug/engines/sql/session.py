@@ -1,0 +1,101 @@
+"""A connection to an SQL server."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import pymysql
+from pymysql.connections import Connection
+
+from pullplug.engines.session import DatabaseError
+from pullplug.runtimes.ports import LOOPBACK
+from pullplug.runtimes.site import Endpoint
+
+# Errors after which a write is certainly not applied, even as the answer to COMMIT. Any other
+# leaves it unknown: 1180 (error during commit) and 1317 (interrupted) can follow a commit.
+_REFUSALS = {
+    1047: "the Galera node is not ready",
+    1062: "duplicate key",
+    1205: "lock wait timeout",
+    1213: "deadlock, or a lost Galera conflict",
+    1290: "read-only server",
+    1836: "read-only mode",
+    3101: "a lost Group Replication conflict",
+}
+_CLIENT_ERRORS = range(2000, 3000)
+# Shutdown in progress, aborted connection, killed connection, idle timeout.
+_FAREWELLS = (1053, 1152, 1927, 4031)
+# Out of disk, memory or connections; node not ready; lock timeout; deadlock; interrupted; too slow.
+_TRANSIENT = (3, 28, 1021, 1037, 1038, 1040, 1041, 1047, 1114, 1205, 1213, 1317, 1969, 3024)
+_CONNECT_SECONDS = 10
+
+
+class SqlSession:
+    """Autocommits. Errors are raised as DatabaseError, with the server's number as the code."""
+
+    def __init__(self, endpoint: Endpoint, seconds: float | None, database: str | None) -> None:
+        try:
+            self.connection: Connection[Any] = pymysql.connect(
+                unix_socket=endpoint.socket or None,
+                host=LOOPBACK,
+                port=endpoint.port,
+                user="root",
+                password=endpoint.password,
+                database=database,
+                autocommit=True,
+                ssl_disabled=True,
+                connect_timeout=_CONNECT_SECONDS,
+                read_timeout=seconds,
+                write_timeout=seconds,
+            )
+        except (pymysql.MySQLError, OSError) as error:
+            raise _classified(error) from error
+        self._cursor = self.connection.cursor()
+        self.tag = str(self.connection.thread_id())
+
+    def execute(self, statement: str, arguments: Sequence[object] | None = None) -> int:
+        """Run a statement, with `%s` for each argument. Returns how many rows it changed."""
+        try:
+            changed: int = self._cursor.execute(statement, arguments)
+        except (pymysql.MySQLError, OSError) as error:
+            raise _classified(error) from error
+        return changed
+
+    def query(
+        self, statement: str, arguments: Sequence[object] | None = None
+    ) -> list[tuple[Any, ...]]:
+        self.execute(statement, arguments)
+        return list(self._cursor.fetchall())
+
+    def value(self, statement: str, arguments: Sequence[object] | None = None) -> Any:
+        """The first column of the first row, or None if there is no row."""
+        rows = self.query(statement, arguments)
+        return rows[0][0] if rows else None
+
+    def variables(self) -> dict[str, str]:
+        return dict(self.query("SHOW GLOBAL VARIABLES"))
+
+    def close(self) -> None:
+        if self.connection.open:
+            self.connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def quote_name(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+def _classified(error: Exception) -> DatabaseError:
+    numbered = isinstance(error, pymysql.MySQLError) and len(error.args) > 1
+    code = error.args[0] if numbered else 0
+    return DatabaseError(
+        str(code),
+        str(error.args[1] if numbered else error) or "The connection is closed",
+        refused=code in _REFUSALS,
+        disconnected=not code or code in _CLIENT_ERRORS or code in _FAREWELLS,
+        transient=code in _TRANSIENT,
+    )

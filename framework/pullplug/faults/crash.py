@@ -1,0 +1,111 @@
+"""Ends a server at once or at a crash point, and cuts its power."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from pullplug.checks.findings import counted
+from pullplug.errors import TimedOut
+from pullplug.faults.points import CrashPoint, role_pattern
+from pullplug.results.model import Fault
+from pullplug.runtimes.tap.rules import Rule
+from pullplug.topologies.boot import KILLED, describe_exit
+from pullplug.topologies.node import Node
+
+_POINT_SECONDS = 90
+_SHOWN_FILES = 4
+
+
+def kill(node: Node) -> Fault:
+    node.watch()
+    at = node.history.now()
+    return _killed(node, at, node.kill(), "")
+
+
+@dataclass(frozen=True)
+class Trap:
+    """A rule that kills the server, set and waiting."""
+
+    node: Node
+    number: int
+    place: str
+
+    @classmethod
+    def at(cls, node: Node, point: CrashPoint) -> "Trap":
+        rule = Rule("kill", [point.call], role_pattern(node, point.role), skip=point.nth - 1)
+        return cls.set(node, rule, f"the crash point {point}")
+
+    @classmethod
+    def set(cls, node: Node, rule: Rule, place: str) -> "Trap":
+        rule.times = 1
+        return cls(node, node.site.tap().add(rule), place)
+
+    def sprung(self) -> bool:
+        return bool(self.node.site.tap().read(self.number).hits)
+
+    def wait(self, missed: Callable[[], str | None] = lambda: None) -> Fault:
+        """Wait for the kill. `missed` may say why the point can no longer be reached."""
+        node = self.node
+
+        def settled() -> str | None:
+            # Both are asked first, since the trap springing makes both true.
+            reason, alive = missed(), node.running
+            return "sprung" if self.sprung() else reason if alive else "the server had ended"
+
+        try:
+            reason = node.patience.until(settled, self.place, _POINT_SECONDS, interval=0.003)
+        except TimedOut:
+            reason = f"the server ran on for {node.patience.seconds(_POINT_SECONDS):g} s"
+        finally:
+            at = node.history.now()
+            rule = node.site.tap().remove(self.number)
+        if not rule.hits:
+            return Fault("kill", False, f"{self.place} was not reached: {reason}.", node.name, at)
+        node.boot.expected_to_end = True
+        return _killed(node, at, node.wait_for_exit(), f" with {rule.evidence[0]}")
+
+    def wait_during(self, action: Callable[[], object] | None) -> Fault:
+        """Run `action`, if there is one, and demand the kill before it returns."""
+        if action is None:
+            return self.wait()
+        failures: list[BaseException] = []
+
+        def act() -> None:
+            try:
+                action()
+            except BaseException as error:
+                failures.append(error)
+
+        thread = threading.Thread(target=act, name="during", daemon=True)
+        thread.start()
+        fault = self.wait(lambda: None if thread.is_alive() else "the action ended first")
+        thread.join(self.node.patience.seconds())
+        # Once the server is dead, any error in the action is to be expected.
+        if failures and not fault.landed:
+            raise failures[0]
+        return fault
+
+
+def cut_power(node: Node, killed: Fault, seed: int | None, unit: int) -> Fault:
+    """Undo what the server that `killed` ended had not synced."""
+    fault = replace(killed, kind="power_cut", simulated=True)
+    if not killed.landed:
+        return fault
+    cut = node.site.tap().power_cut(seed, unit)
+    largest = sorted(cut.undone, key=lambda path: -cut.undone[path])[:_SHOWN_FILES]
+    files = ", ".join(f"{path} {cut.undone[path]:,}" for path in largest)
+    evidence = (
+        f"{killed.evidence[:-1]}; {counted(sum(cut.undone.values()), 'unsynced byte')} in "
+        f"{counted(len(cut.undone), 'file')} undone{f' ({files})' if files else ''}"
+    )
+    if cut.deleted:
+        evidence += f"; deleted because memory-mapped: {', '.join(cut.deleted)}"
+    return replace(fault, evidence=evidence + ".")
+
+
+def _killed(node: Node, at: float, status: int, where: str) -> Fault:
+    if status not in KILLED:
+        node.report_crash(f"{describe_exit(status)} just before the kill")
+    return Fault("kill", True, f"The server {describe_exit(status)}{where}.", node.name, at)

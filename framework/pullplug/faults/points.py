@@ -1,0 +1,49 @@
+"""Crash points: a moment named by a file call and the role of its file."""
+
+import difflib
+from dataclasses import dataclass
+
+from pullplug.errors import PullplugError, Unavailable
+from pullplug.runtimes.tap.rules import KINDS
+from pullplug.topologies.node import Node
+
+ROLES = ("redo", "binlog", "binlog_index", "doublewrite", "data", "undo", "temp", "journal", "any")
+
+
+@dataclass(frozen=True)
+class CrashPoint:
+    """The moment before the `nth` such call from now. The call itself never runs."""
+
+    call: str
+    role: str
+    nth: int = 1
+
+    def __post_init__(self) -> None:
+        check_choice("call", self.call, KINDS)
+        check_choice("file role", self.role, ROLES)
+        if self.nth < 1:
+            raise PullplugError(f"A crash point's nth starts at 1, and cannot be {self.nth}.")
+
+    def __str__(self) -> str:
+        return f"before-{self.role}-{self.call}" + (f"-{self.nth}" if self.nth > 1 else "")
+
+
+Before = CrashPoint
+
+
+def check_choice(what: str, given: str, choices: tuple[str, ...]) -> None:
+    if given not in choices:
+        close = difflib.get_close_matches(given, choices, n=1, cutoff=0.5)
+        hint = f"Did you mean {close[0]!r}? " if close else ""
+        raise PullplugError(f"{given!r} is not a {what}. {hint}There are {', '.join(choices)}.")
+
+
+def role_pattern(node: Node, role: str) -> str:
+    """The paths that have this role on this node."""
+    check_choice("file role", role, ROLES)
+    if role == "any":
+        return ""
+    if role not in node.engine.roles:
+        capability = "journal" if role == "journal" else "sql"
+        raise Unavailable(capability, f"{node.engine.identity} has no {role} file.")
+    return node.engine.roles[role]

@@ -1,0 +1,42 @@
+"""A second crash, in the middle of the recovery from the first."""
+
+import re
+
+from msgspec.structs import replace
+
+from pullplug.engines.session import DatabaseError
+from pullplug.faults import crash
+from pullplug.faults.points import CrashPoint
+from pullplug.results.model import Fault
+from pullplug.topologies.node import Node
+from pullplug.topologies.startup import NotUp, Startup, not_recovered
+
+
+def kill_during_recovery(node: Node, point: CrashPoint | None) -> Fault:
+    """Boot the node and kill it at `point`, or with none, when its log shows recovery begun."""
+    trap = crash.Trap.at(node, point) if point else None
+    boot = node.start(tapped=bool(trap))
+    begun = re.compile("|".join(begin for begin, _ in node.engine.logs.phases.values()))
+
+    def struck() -> bool:
+        return trap.sprung() if trap else any(map(begun.search, boot.lines()))
+
+    try:
+        Startup(node).wait(lambda: struck() or _is_up(node), "it took a connection")
+    except NotUp as failure:
+        raise not_recovered(node, str(failure)) from None
+    if trap:
+        fault = trap.wait(lambda: "recovery ended first")
+    else:
+        fault = crash.kill(node)
+        if any(re.search(node.engine.logs.ready, line) for line in boot.lines()):
+            fault = replace(fault, landed=False, evidence="Recovery ended first.")
+    return replace(fault, during_recovery=True)
+
+
+def _is_up(node: Node) -> bool:
+    try:
+        with node.admin(seconds=10):
+            return True
+    except DatabaseError:
+        return False

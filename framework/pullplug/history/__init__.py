@@ -1,0 +1,1 @@
+"""What the clients did and what was read back, as a file of events."""

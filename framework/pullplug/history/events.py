@@ -1,0 +1,201 @@
+"""The events of a history. They hold all that the checks need, so no server is needed again."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from pullplug.results.model import Fault, Finding, Recovery
+
+FORMAT = 1
+
+
+class Outcome(StrEnum):
+    ACKNOWLEDGED = "acknowledged"
+    REFUSED = "refused"
+    """Certainly not applied."""
+    UNKNOWN = "unknown"
+
+
+class Limits(Struct, frozen=True):
+    max_loss: float = 0.0
+    max_recovery: float | None = None
+
+
+class Header(Struct, frozen=True):
+    """The first line."""
+
+    format: int
+    limits: Limits
+
+
+class _Event(Struct, frozen=True, omit_defaults=True, tag_field="event", tag=str.lower):
+    pass
+
+
+class Table(_Event, frozen=True):
+    """A workload has made its table, empty, and its counters, with these values."""
+
+    name: str
+    counters: dict[int, int] = {}
+    mismatch: str = "partial_transaction"
+    """The kind of finding for a counter that disagrees with the table's rows."""
+
+
+class Invoke(_Event, frozen=True, gc=False):
+    """An operation is about to be sent. It writes one row, and may add to counters with it."""
+
+    op: int
+    """Operations are numbered from 0, in the order of the file."""
+    t: float
+    client: int
+    table: str
+    action: str
+    key: int
+    digest: int | None = None
+    """A checksum of the row's new contents; None deletes the row."""
+    deltas: dict[int, int] | None = None
+
+
+class Complete(_Event, frozen=True, gc=False):
+    op: int
+    t: float
+    outcome: Outcome
+    code: str = ""
+
+
+class Row(Struct, frozen=True, array_like=True, gc=False):
+    key: int
+    op: int
+    digest: int
+    tag: int
+
+
+class Contents(Struct, frozen=True, omit_defaults=True):
+    """A workload's table, as it was read back."""
+
+    table: str
+    rows: list[Row] = []
+    index: list[tuple[int, int]] = []
+    """Each key and tag, read through the secondary index."""
+    counters: dict[int, int] = {}
+    damage: list[str] = []
+    """What the server's own integrity check objected to."""
+    error: str = ""
+    """Why the rows could not be read."""
+
+
+class BinlogFile(Struct, frozen=True):
+    ops: list[int]
+    """Those of its committed transactions."""
+    gtids: list[tuple[str, int]]
+    error: str = ""
+
+
+GtidSet = dict[str, list[tuple[int, int]]]
+"""For each source, closed intervals of sequence numbers."""
+
+
+class Binlog(Struct, frozen=True):
+    names: list[str]
+    changed: dict[str, BinlogFile]
+    """The files that are new, or have changed since this node's last reading."""
+    executed: GtidSet
+    logged: GtidSet
+    """The GTIDs that the server says its binlog holds."""
+
+
+class Reading(Struct, frozen=True, omit_defaults=True):
+    node: str
+    tables: list[Contents]
+    binlog: Binlog | None = None
+
+
+class Audit(_Event, frozen=True):
+    """Nodes that should agree were read, at a time when no unknown operation could still land."""
+
+    t: float
+    readings: list[Reading]
+
+
+class Durability(_Event, frozen=True):
+    """A running node's settings."""
+
+    node: str
+    settings: dict[str, str]
+    lossy: dict[str, list[str]] = {}
+    """Those that allow harm: under "kill", "power_cut", "binlog" or "corruption"."""
+
+
+class Injected(_Event, frozen=True):
+    fault: Fault
+
+
+class Recovered(_Event, frozen=True):
+    recovery: Recovery
+
+
+class Crashed(_Event, frozen=True):
+    """A node ended, or logged a crash, without being told to."""
+
+    t: float
+    node: str
+    how: str
+    log: list[str]
+
+
+class NotRecovered(_Event, frozen=True):
+    t: float
+    node: str
+    how: str
+    log: list[str]
+    signature: str = ""
+
+
+Catalog = dict[str, str]
+"""For each table, its definition and a checksum of its rows."""
+
+
+class SchemaRead(_Event, frozen=True):
+    """The schema after a DDL statement met a fault."""
+
+    node: str
+    statement: str
+    outcome: Outcome
+    before: Catalog
+    after: Catalog
+    """What the statement gave on a twin that nothing disturbed."""
+    found: Catalog
+    orphans: list[str] = []
+    """Files that belong to no table."""
+    damage: list[str] = []
+    logged: bool | None = None
+    """Whether the binlog has the whole statement; None without a binlog."""
+    signature: str = ""
+
+
+class Reported(_Event, frozen=True):
+    """A scenario's own check made a finding."""
+
+    finding: Finding
+
+
+class Checked(_Event, frozen=True):
+    """A scenario's own check ran."""
+
+    name: str
+
+
+Event = (
+    Table
+    | Invoke
+    | Complete
+    | Audit
+    | Durability
+    | Injected
+    | Recovered
+    | Crashed
+    | NotRecovered
+    | SchemaRead
+    | Reported
+    | Checked
+)

@@ -1,0 +1,102 @@
+"""history.jsonl: a header, then one event a line, each written as it happens."""
+
+import os
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from pullplug.errors import PullplugError
+from pullplug.history.events import FORMAT, Complete, Event, Header, Invoke, Limits, Outcome
+from pullplug.results.files import decode_versioned
+
+HISTORY = "history.jsonl"
+_BATCH_BYTES = 1 << 20
+
+
+class HistoryWriter:
+    """Unbuffered, so that what was recorded survives the death of pytest. Safe across threads."""
+
+    def __init__(self, path: Path, limits: Limits) -> None:
+        self.path = path
+        self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o644)
+        self._encode = msgspec.json.Encoder().encode
+        self._numbering = threading.Lock()
+        self._next_op = 0
+        self._origin = time.monotonic()
+        self._write(Header(FORMAT, limits))
+
+    def now(self) -> float:
+        return round(time.monotonic() - self._origin, 6)
+
+    def invoke(
+        self,
+        client: int,
+        table: str,
+        action: str,
+        key: int,
+        digest: int | None,
+        deltas: dict[int, int] | None = None,
+    ) -> int:
+        """Record an operation before it is sent, and return its number."""
+        with self._numbering:
+            op = self._next_op
+            self._write(Invoke(op, self.now(), client, table, action, key, digest, deltas))
+            self._next_op += 1
+        return op
+
+    def complete(self, op: int, outcome: Outcome, code: str = "") -> None:
+        self._write(Complete(op, self.now(), outcome, code))
+
+    def record(self, event: Event) -> None:
+        self._write(event)
+
+    def close(self) -> None:
+        descriptor, self._descriptor = self._descriptor, -1
+        os.close(descriptor)
+
+    def _write(self, event: Event | Header) -> None:
+        line = self._encode(event) + b"\n"
+        try:
+            whole = os.write(self._descriptor, line) == len(line)
+            problem = "No space left on device"
+        except OSError as error:
+            whole, problem = False, str(error.strerror)
+        if not whole:
+            raise PullplugError(
+                f"Cannot write {self.path}: {problem}. Free space, or choose another --reports-dir."
+            )
+
+
+class HistoryReader:
+    """Reads a history, and can follow one that is still being written."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._decoder: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
+        try:
+            with path.open("rb") as file:
+                first = file.readline(_BATCH_BYTES)
+        except OSError as error:
+            raise PullplugError(f"Cannot read {path}: {error.strerror}.") from error
+        self.limits = decode_versioned(first, Header, FORMAT, path).limits
+        self._position = len(first)
+
+    def events(self) -> Iterator[Event]:
+        """Those written since the last call. An unfinished last line is left for the next."""
+        with self.path.open("rb") as file:
+            file.seek(self._position)
+            while batch := file.read(_BATCH_BYTES) + file.readline():
+                whole = batch[: batch.rfind(b"\n") + 1]
+                try:
+                    events = self._decoder.decode_lines(whole)
+                except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+                    raise PullplugError(
+                        f"{self.path} is damaged after byte {self._position}: {error}."
+                    ) from error
+                self._position += len(whole)
+                yield from events
+                if len(whole) < len(batch):
+                    return

@@ -1,0 +1,56 @@
+"""Keeps a node's datadir as it was before a recovery, in case that recovery fails a check."""
+
+import shutil
+from pathlib import Path
+
+from msgspec import Struct
+
+from pullplug.engines.setup import Setup
+from pullplug.results.files import write_json
+from pullplug.results.model import Dbms
+from pullplug.runtimes import sparse
+from pullplug.topologies.node import Node
+
+FORMAT = 1
+MANIFEST = "datadir.json"
+
+
+class KeptDatadir(Struct, frozen=True):
+    """What `pullplug inspect` needs to start a server on the `data` folder beside this file."""
+
+    format: int
+    dbms: Dbms
+    setup: Setup
+
+
+class Snapshots:
+    def __init__(self, scratch: Path, max_bytes: int) -> None:
+        self._folder = scratch / "snapshots"
+        self._max_bytes = max_bytes
+        self._too_large: set[str] = set()
+
+    def take(self, node: Node) -> None:
+        """Copy a dead node's datadir, in place of its last copy."""
+        copy = self._folder / node.name
+        shutil.rmtree(copy, ignore_errors=True)
+        self._too_large.discard(node.name)
+        if not node.site.save_data(copy, self._max_bytes):
+            self._too_large.add(node.name)
+
+    def keep(self, node: Node, dbms: Dbms, folder: Path) -> str | None:
+        """Move a node's copy into a result's folder. Returns a note for the report."""
+        copy, kept = self._folder / node.name, folder / f"{node.name}-datadir"
+        if node.name in self._too_large:
+            return (
+                f"The datadir of {node.name} was not kept, being over {self._max_bytes >> 20} MB. "
+                "Raise --keep-mb to keep it."
+            )
+        if not copy.exists():
+            return None
+        kept.mkdir()
+        try:
+            copy.rename(kept / "data")
+        except OSError:
+            sparse.copy_tree(copy, kept / "data")
+        write_json(kept / MANIFEST, KeptDatadir(FORMAT, dbms, node.setup))
+        return f"The datadir before recovery is in {kept.name}; `pullplug inspect` opens a copy."

@@ -1,0 +1,155 @@
+"""One run of one scenario: its nodes, loads and history. The facades share it, and it cleans up."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from random import Random
+
+from pullplug.checks.judge import Judge
+from pullplug.checks.verdict import Control, label
+from pullplug.engines.engine import Admin
+from pullplug.engines.identify import Target
+from pullplug.engines.known import known_reference
+from pullplug.engines.session import DatabaseError
+from pullplug.engines.setup import Setup
+from pullplug.errors import Inconclusive, ServerFailed, TimedOut
+from pullplug.history.events import Audit, Event, Injected
+from pullplug.history.file import HISTORY, HistoryReader, HistoryWriter
+from pullplug.lab.evidence import Snapshots
+from pullplug.lab.options import RunOptions
+from pullplug.lab.reading import read_node, settle_unknown_writes
+from pullplug.results.model import Fault, Finding, Kind, Measurement, Ops
+from pullplug.topologies.node import Node
+from pullplug.topologies.template import template
+from pullplug.workloads.load import Load
+
+Reader = Callable[[Admin], Iterable[Event]]
+"""Reads something more of a node at each audit."""
+
+_DYING_SECONDS = 10
+
+
+class Experiment:
+    def __init__(
+        self, target: Target, options: RunOptions, folder: Path, control: Control | None = None
+    ) -> None:
+        self.target = target
+        self.options = options
+        self.folder = folder
+        self.control = control
+        self.random = Random(options.seed)
+        self.nodes: list[Node] = []
+        self.loads: list[Load] = []
+        self.readers: list[tuple[Node, Reader]] = []
+        self.finishers: list[Callable[[], None]] = []
+        """Each brings a server or a cluster up, if it is down, and audits it."""
+        self.notes: list[str] = []
+        self.measurements: list[Measurement] = []
+        self.judge = Judge(options.limits)
+        folder.mkdir(parents=True, exist_ok=True)
+        with contextlib.ExitStack() as undo:
+            self.history = HistoryWriter(folder / HISTORY, options.limits)
+            undo.callback(self.history.close)
+            # Clients that are blocked in a server come back only once it has gone.
+            undo.callback(self._join_loads)
+            self.runtime = undo.enter_context(contextlib.closing(options.new_runtime()))
+            undo.callback(self._abandon_loads)
+            self.undo = undo.pop_all()
+        self.snapshots = Snapshots(self.runtime.scratch(), options.keep_bytes)
+        self._reader = HistoryReader(self.history.path)
+        self._verified_bytes = 0
+
+    def add_node(self, setup: Setup, data: Path | None = None) -> Node:
+        """A node that has not been started, on a copy of `data` or else on an empty database."""
+        engine, options = self.target.engine, self.options
+        name = f"node{len(self.nodes) + 1}"
+        site = self.runtime.site(name, engine.mappable)
+        site.load_data(data or template(self.target, setup, options.new_runtime, options.patience))
+        self.nodes.append(Node(name, engine, site, setup, self.history, options.patience, self.folder))
+        return self.nodes[-1]
+
+    def loads_on(self, nodes: Sequence[Node]) -> list[Load]:
+        return [load for load in self.loads if any(map(load.uses, nodes))]
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def record_fault(self, fault: Fault) -> None:
+        """Raises Inconclusive if it did not land."""
+        self.history.record(Injected(fault))
+        if not fault.landed:
+            for node in self.nodes:
+                node.watch()
+            raise Inconclusive(f"The {fault.kind.replace('_', ' ')} did not land: {fault.evidence}")
+
+    def quieten(self, nodes: Sequence[Node]) -> list[Load]:
+        """Pause the loads on these nodes until the next audit, and wait until they are idle."""
+        loads = self.loads_on(nodes)
+        for load in loads:
+            load.pause()
+        for load in loads:
+            load.wait_until_idle()
+        return loads
+
+    def audit(self, nodes: Sequence[Node]) -> None:
+        """Read nodes that should agree, and judge. Raises ServerFailed if a promise was broken."""
+        loads = self.quieten(nodes)
+        settle_unknown_writes(loads)
+        readings = []
+        for node in nodes:
+            try:
+                with node.admin() as admin:
+                    self.history.record(admin.durability(node.name))
+                    readings.append(read_node(node, admin, loads))
+                    for read in (read for owner, read in self.readers if owner is node):
+                        for event in read(admin):
+                            self.history.record(event)
+            except DatabaseError as error:
+                self.suspect_crash(node, error)
+                raise
+            node.check_logs()
+        self.history.record(Audit(self.history.now(), readings))
+        for finding in self.findings():
+            if not (finding.expected or finding.known or finding.kind == Kind.SLOW_RECOVERY):
+                raise ServerFailed(finding.message)
+        for load, contents in zip(loads, readings[0].tables, strict=True):
+            load.resume(contents)
+
+    def verify(self) -> Ops:
+        """Stop the loads and audit everything, unless nothing has happened since the last time."""
+        for load in self.loads:
+            load.stop()
+        if self._verified_bytes != self.history.path.stat().st_size:
+            for finish in self.finishers:
+                finish()
+            self._verified_bytes = self.history.path.stat().st_size
+        self.findings()
+        return self.judge.ops()
+
+    def suspect_crash(self, node: Node, error: DatabaseError) -> None:
+        """Raise ServerFailed if a lost connection turns out to be the server dying."""
+        if error.disconnected and not node.boot.expected_to_end:
+            with contextlib.suppress(TimedOut):
+                node.wait_for_exit(_DYING_SECONDS)
+        node.watch()
+
+    def findings(self) -> list[Finding]:
+        """All so far, with those that are expected or known marked so."""
+        self.judge.feed(self._reader.events())
+        identity = self.target.engine.identity
+        return label(self.judge.findings, self.control, lambda f: known_reference(identity, f))
+
+    def close(self) -> None:
+        self.undo.close()
+
+    def _abandon_loads(self) -> None:
+        for node in self.nodes:
+            if node.boots:
+                node.boot.expected_to_end = True
+        for load in self.loads:
+            load.abandon()
+
+    def _join_loads(self) -> None:
+        for load in self.loads:
+            load.join(self.options.patience.seconds())

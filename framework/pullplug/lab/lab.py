@@ -1,0 +1,143 @@
+"""The `lab` fixture's object: where a scenario gets servers and loads, and gives its verdict."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from random import Random
+from typing import Any
+
+from pullplug.engines.capabilities import CAPABILITIES, check_name
+from pullplug.engines.identity import MONGO_FAMILIES
+from pullplug.errors import PullplugError, Unavailable
+from pullplug.history.events import Table
+from pullplug.lab.experiment import Experiment
+from pullplug.lab.server import Server
+from pullplug.lab.setups import Settings, scenario_setup
+from pullplug.results.model import Cell, Dbms, Fault, Finding, Measurement, Ops
+from pullplug.topologies.startup import first_boot
+from pullplug.workloads.client import open_store
+from pullplug.workloads.load import Load
+from pullplug.workloads.schema_change import SchemaChange
+from pullplug.workloads.schemas import Statement
+from pullplug.workloads.workload import Workload
+
+
+class Lab:
+    def __init__(self, experiment: Experiment) -> None:
+        self._experiment = experiment
+        self._names: Counter[str] = Counter()
+
+    @property
+    def dbms(self) -> Dbms:
+        """The label, family and version of the server under test."""
+        return self._experiment.target.dbms
+
+    @property
+    def random(self) -> Random:
+        """Seeded by --fault-seed. That repeats the plan, though not the interleaving."""
+        return self._experiment.random
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What the checks have found so far."""
+        return self._experiment.findings()
+
+    def has(self, capability: str) -> bool:
+        if check_name(capability) == "tap":
+            return self._experiment.runtime.tap_problem() is None
+        return capability in self._experiment.target.engine.capabilities
+
+    def require(self, capability: str) -> None:
+        """Skip the scenario, with advice, unless this server and machine have a capability."""
+        if not self.has(capability):
+            problem = self._experiment.runtime.tap_problem() if capability == "tap" else None
+            lack = f"{self.dbms.label} lacks {capability} here. {CAPABILITIES[capability]}"
+            raise Unavailable(capability, problem or lack)
+
+    def server(
+        self,
+        settings: Settings | None = None,
+        *,
+        standalone: bool = False,
+        write_concern: Mapping[str, Any] | None = None,
+        redo_mb: int | None = None,
+        tap: bool = True,
+    ) -> Server:
+        """Start a server on an empty database.
+
+        `settings` are keyed as for --dbms-set. MongoDB runs as a replica set of one, unless it is
+        `standalone`. `redo_mb` sizes InnoDB's redo log on any version.
+        """
+        experiment = self._experiment
+        mongo = self.dbms.family in MONGO_FAMILIES
+        setup = scenario_setup(
+            experiment.target.engine,
+            experiment.options,
+            settings or {},
+            write_concern if mongo else None,
+            may_override=experiment.control is not None,
+        )
+        replica_set = "pullplug" if mongo and not standalone else ""
+        node = experiment.add_node(replace(setup, redo_mb=redo_mb, replica_set=replica_set))
+        first_boot(
+            node,
+            tap and self.has("tap"),
+            lambda admin: admin.stand_alone(node.site.layout),
+            lambda admin: admin.commit(),
+            lambda admin: experiment.history.record(admin.durability(node.name)),
+        )
+        server = Server(experiment, node)
+        experiment.finishers.append(server._finish)
+        return server
+
+    def load(self, server: Server, workload: Workload) -> Load:
+        """Make the workload's table and start its clients."""
+        node, counters = server._node, dict(workload.counters())
+        if counters and self.dbms.family in MONGO_FAMILIES and not node.setup.replica_set:
+            raise Unavailable("transactions", "A standalone MongoDB server has no transactions.")
+        table = self._name(type(workload).__name__.lower())
+        with node.admin() as admin:
+            open_store(admin.session, table).create(counters, workload.table_options)
+            admin.make_durable()
+        self._experiment.history.record(Table(table, counters))
+        self._experiment.loads.append(Load(workload, table, node, str(self.random.random())))
+        return self._experiment.loads[-1]
+
+    def schema_change(
+        self, server: Server, prepare: Sequence[Statement], statement: Statement
+    ) -> SchemaChange:
+        """Prepare a database of its own for a DDL statement. Call the result to send it."""
+        change = SchemaChange(server._node, self._name("ddl"), prepare, statement)
+        self._experiment.readers.append((server._node, change.read))
+        return change
+
+    def record_fault(self, kind: str, landed: bool, evidence: str) -> None:
+        """Record a fault of the scenario's own making, with proof from outside that code."""
+        now = self._experiment.history.now()
+        self._experiment.record_fault(Fault(kind, bool(landed), evidence, at=now))
+
+    def measure(
+        self,
+        title: str,
+        columns: Sequence[str],
+        rows: Iterable[Sequence[Cell]],
+        note: str = "",
+        plot: bool = False,
+    ) -> None:
+        """Add a table to the report. `plot` draws the other columns against the first."""
+        table = [list(row) for row in rows]
+        if any(len(row) != len(columns) or not all(isinstance(c, Cell) for c in row) for row in table):
+            raise PullplugError(f"Each row of {title!r} needs {len(columns)} numbers or texts.")
+        self._experiment.measurements.append(Measurement(title, list(columns), table, note, plot))
+
+    def note(self, text: str) -> None:
+        """Add a sentence to the report."""
+        self._experiment.note(text)
+
+    def verify(self) -> Ops:
+        """Stop the loads, recover any server that is down, and run every check a last time."""
+        return self._experiment.verify()
+
+    def _name(self, stem: str) -> str:
+        self._names[stem] += 1
+        return stem if self._names[stem] == 1 else f"{stem}_{self._names[stem]}"

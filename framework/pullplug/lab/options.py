@@ -1,0 +1,50 @@
+"""What the user asked of a whole run."""
+
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from pullplug.engines.setup import Setting
+from pullplug.errors import PullplugError
+from pullplug.history.events import Limits
+from pullplug.runtimes.native import NativeRuntime
+from pullplug.runtimes.site import Runtime
+from pullplug.waiting import Patience
+
+_CONCERN_FIELDS: dict[str, tuple[type, ...]] = {"w": (int, str), "j": (bool,), "wtimeout": (int,)}
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    settings: tuple[Setting, ...] = ()
+    limits: Limits = field(default_factory=Limits)
+    write_concern: dict[str, Any] | None = None
+    required: frozenset[str] = frozenset()
+    work_dir: Path = field(default_factory=lambda: Path(tempfile.gettempdir()))
+    seed: int = 0
+    patience: Patience = field(default_factory=Patience)
+    keep_bytes: int = 512 << 20
+    """The largest datadir or core that a failure keeps."""
+
+    def new_runtime(self) -> Runtime:
+        return NativeRuntime(self.work_dir, self.patience, self.keep_bytes)
+
+
+def parse_write_concern(text: str) -> dict[str, Any]:
+    """Take JSON, the shell's {w: 1, j: false}, or w=1,j=false."""
+    spaced = text.strip().strip("{}").replace("=", ":").replace(":", ": ").replace("&", ",")
+    try:
+        document = yaml.safe_load(f"{{{spaced}}}")
+    except (yaml.YAMLError, RecursionError):
+        document = None
+    if not document or any(type(v) not in _CONCERN_FIELDS.get(k, ()) for k, v in document.items()):
+        raise PullplugError(
+            f"{text!r} is not a write concern. It has w, j and wtimeout, as in "
+            """'{"w": "majority", "j": true}'."""
+        )
+    if isinstance(document.get("w"), int) and document["w"] < 1:
+        raise PullplugError("With w: 0 nothing is acknowledged, so no promise can be checked.")
+    return dict(document)

@@ -1,0 +1,24 @@
+"""Finds out before any scenario runs whether a server starts with the user's settings."""
+
+import contextlib
+import tempfile
+from pathlib import Path
+
+from pullplug.engines.identify import Target
+from pullplug.lab.experiment import Experiment
+from pullplug.lab.lab import Lab
+from pullplug.lab.options import RunOptions
+from pullplug.lab.setups import users_setup
+from pullplug.topologies.template import template
+
+
+def preflight(target: Target, options: RunOptions) -> None:
+    """Make the template, and raise PullplugError if the server refuses an option."""
+    setup = users_setup(target.engine, options)
+    template(target, setup, options.new_runtime, options.patience)
+    if setup.options or not setup.baseline:
+        with (
+            tempfile.TemporaryDirectory(prefix="pullplug-") as folder,
+            contextlib.closing(Experiment(target, options, Path(folder))) as experiment,
+        ):
+            Lab(experiment).server()

@@ -1,0 +1,45 @@
+"""Reads back what a node holds. It judges nothing."""
+
+from collections.abc import Sequence
+
+from pullplug.engines.engine import Admin
+from pullplug.engines.session import DatabaseError
+from pullplug.history.events import Contents, Reading
+from pullplug.topologies.node import Node
+from pullplug.workloads.client import open_store
+from pullplug.workloads.load import Load
+from pullplug.workloads.store import counters_table
+
+
+def settle_unknown_writes(loads: Sequence[Load]) -> None:
+    """Wait until no server is still working for a client that has given up on its answer."""
+    for load in loads:
+        for node, boot, tag in load.take_abandoned():
+            if boot == len(node.boots) and node.running:
+                _wait_until_gone(node, tag)
+
+
+def _wait_until_gone(node: Node, tag: str) -> None:
+    with node.admin() as admin:
+        node.patience.until(
+            lambda: not admin.is_connected(tag), f"{node.name} to finish an abandoned write"
+        )
+
+
+def read_node(node: Node, admin: Admin, loads: Sequence[Load]) -> Reading:
+    tables = [_read_table(admin, load) for load in loads]
+    return Reading(node.name, tables, admin.binlog(node.binlog_sizes))
+
+
+def _read_table(admin: Admin, load: Load) -> Contents:
+    store, name = open_store(admin.session, load.table), load.table
+    try:
+        rows, index = store.read_rows(), store.read_index()
+        counters = store.read_counters() if load.has_counters else {}
+        checked = [name, counters_table(name)] if load.has_counters else [name]
+        damage = [line for table in checked for line in admin.check_table(table)]
+    except DatabaseError as error:
+        if error.disconnected or error.transient:
+            raise
+        return Contents(name, error=str(error))
+    return Contents(name, rows, index, counters, damage)

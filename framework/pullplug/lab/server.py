@@ -1,0 +1,215 @@
+"""One server, as a scenario sees it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Literal
+
+from msgspec.structs import replace
+
+from pullplug.engines.engine import Admin
+from pullplug.engines.mongo.session import MongoSession
+from pullplug.engines.session import DatabaseError
+from pullplug.engines.sql.session import SqlSession
+from pullplug.errors import PullplugError, Unavailable
+from pullplug.faults import crash
+from pullplug.faults.points import CrashPoint, check_choice
+from pullplug.faults.recovery import kill_during_recovery
+from pullplug.history.events import Checked, Event, Reported
+from pullplug.lab.experiment import Experiment
+from pullplug.results.model import Fault, Finding, Recovery
+from pullplug.topologies import startup
+from pullplug.topologies.node import Node
+
+Loss = Literal["all", "pages", "blocks"]
+
+_SESSION_SECONDS = 600
+_BACKLOG_SECONDS = 2
+_BLOCK_BYTES = 4096
+
+
+class Server:
+    def __init__(self, experiment: Experiment, node: Node) -> None:
+        self._experiment = experiment
+        self._node = node
+        self._backlog: int | None = None
+
+    @property
+    def name(self) -> str:
+        return self._node.name
+
+    @property
+    def running(self) -> bool:
+        return self._node.running
+
+    @property
+    def datadir(self) -> Path:
+        return self._node.site.local_root() / "data"
+
+    def log(self) -> list[str]:
+        """The lines of the latest boot's log."""
+        return self._node.boot.lines()
+
+    def sql(self) -> SqlSession:
+        """A new connection, in the scenario's database. It is closed when the scenario ends."""
+        session = self._connect()
+        if not isinstance(session, SqlSession):
+            raise Unavailable("sql", f"{self._node.engine.identity} does not speak SQL.")
+        return session
+
+    def mongo(self) -> MongoSession:
+        """A new connection, whose `db` is PyMongo's. It is closed when the scenario ends."""
+        session = self._connect()
+        if not isinstance(session, MongoSession):
+            raise Unavailable("journal", f"{self._node.engine.identity} is not MongoDB.")
+        return session
+
+    def backlog_bytes(self) -> int | None:
+        """How much redo or journal a recovery would replay now; None if the server cannot say."""
+        try:
+            with self._node.admin(_BACKLOG_SECONDS) as admin:
+                return admin.backlog_bytes(self._node.site.data_files)
+        except DatabaseError:
+            return None
+
+    def add_check(self, check: Callable[["Server"], Iterable[Finding]]) -> None:
+        """Run `check` after every recovery and at the end, with the built-in ones."""
+
+        def read(admin: Admin) -> Iterator[Event]:
+            for finding in check(self) or ():
+                yield Reported(replace(finding, node=finding.node or self.name))
+            yield Checked(getattr(check, "__name__", "check"))
+
+        self._experiment.readers.append((self._node, read))
+
+    def kill(
+        self, at: CrashPoint | None = None, during: Callable[[], object] | None = None
+    ) -> None:
+        """SIGKILL the server: now, or at a crash point.
+
+        `during` is run meanwhile, and the point must be reached before it returns.
+        """
+        self._experiment.record_fault(self._kill(at, during))
+
+    def power_cut(
+        self,
+        at: CrashPoint | None = None,
+        during: Callable[[], object] | None = None,
+        lose: Loss = "all",
+    ) -> None:
+        """Kill the server if it is running, and undo what it had not synced.
+
+        `lose` is all of that, a seeded subset of whole pages, or one of 4 KiB blocks.
+        """
+        self._require_undo_record(lose)
+        if self._node.boot.expected_to_end and not self.running:
+            now = self._node.history.now()
+            killed = Fault("kill", True, "The server was already down.", self.name, now)
+        else:
+            killed = self._kill(at, during)
+        self._experiment.record_fault(self._cut(killed, lose))
+
+    def interrupt_recovery(self, at: CrashPoint, power_cut: bool = False) -> None:
+        """Start the crashed server, and crash it again before it takes connections."""
+        if power_cut:
+            self._require_undo_record("all")
+        self._before_boot()
+        tapped = self._can_tap()
+        if not tapped:
+            self._note_fallback(at)
+        fault = kill_during_recovery(self._node, at if tapped else None)
+        self._experiment.record_fault(self._cut(fault, "all") if power_cut else fault)
+
+    def recover(self, tap: bool = True, hang_seconds: float = startup.HANG_SECONDS) -> Recovery:
+        """Start the server again, time it, run every check, and let its loads go on.
+
+        With `tap=False` the times are the server's own, but there can be no crash point in this
+        boot, and no power cut until after a clean stop.
+        """
+        self._before_boot()
+        recovery = startup.recover(self._node, tap and self._can_tap(), self._backlog, hang_seconds)
+        self._experiment.audit([self._node])
+        return recovery
+
+    def stop(self) -> None:
+        """Shut the server down cleanly. That is no fault."""
+        self._experiment.quieten([self._node])
+        self._backlog = None
+        self._node.stop()
+
+    def restart(self, tap: bool = True) -> None:
+        """Stop cleanly if need be, start, and run every check."""
+        if self.running:
+            self.stop()
+        self._before_boot()
+        startup.restart(self._node, tap and self._can_tap())
+        self._experiment.audit([self._node])
+
+    def _finish(self) -> None:
+        self._node.watch()
+        if self.running:
+            self._experiment.audit([self._node])
+        elif self._node.boot.process.status() == 0:
+            self.restart()
+        else:
+            self.recover()
+
+    def _connect(self) -> object:
+        session = self._node.connect(self._node.patience.seconds(_SESSION_SECONDS))
+        self._experiment.undo.callback(session.close)
+        return session
+
+    def _can_tap(self) -> bool:
+        return self._experiment.runtime.tap_problem() is None
+
+    def _require_tap(self, purpose: str) -> None:
+        if problem := self._experiment.runtime.tap_problem():
+            raise Unavailable("tap", f"{purpose} needs the I/O tap. {problem}")
+        if not self._node.boot.tapped:
+            raise PullplugError(f"{purpose} needs the I/O tap, and this boot has tap=False.")
+
+    def _require_undo_record(self, lose: Loss) -> None:
+        check_choice("kind of loss", lose, ("all", "pages", "blocks"))
+        self._require_tap("A power cut")
+        if not self._node.writes_all_seen:
+            raise PullplugError(
+                f"{self.name} has run without the tap since its last clean stop, so what it has "
+                "not synced is not known. Call restart() before the power cut."
+            )
+
+    def _note_fallback(self, point: CrashPoint) -> None:
+        if "tap" in self._experiment.options.required:
+            self._require_tap(f"The crash point {point}")
+        self._experiment.note(
+            f"There is no I/O tap here, so the kill was timed by progress and not {point}."
+        )
+
+    def _kill(self, at: CrashPoint | None, during: Callable[[], object] | None) -> Fault:
+        node = self._node
+        node.watch()
+        if not self.running:
+            raise PullplugError(f"{self.name} is not running. Call recover() first.")
+        if during and not at:
+            raise PullplugError("`during` needs a crash point, `at`, that says when to strike.")
+        if at and not during and not self._can_tap():
+            self._note_fallback(at)
+            at = None
+        if at:
+            self._require_tap(f"The crash point {at}")
+        self._backlog = self.backlog_bytes()
+        fault = crash.Trap.at(node, at).wait_during(during) if at else crash.kill(node)
+        for load in self._experiment.loads_on([node]):
+            load.pause()
+        return fault
+
+    def _cut(self, killed: Fault, lose: Loss) -> Fault:
+        self._experiment.findings()
+        page = int(self._experiment.judge.settings.get("innodb_page_size", 16384))
+        seed = None if lose == "all" else self._experiment.random.getrandbits(32)
+        return crash.cut_power(self._node, killed, seed, _BLOCK_BYTES if lose == "blocks" else page)
+
+    def _before_boot(self) -> None:
+        self._node.watch()
+        if self.running:
+            raise PullplugError(f"{self.name} is running. Crash it first, or call restart().")
+        self._experiment.quieten([self._node])
+        self._experiment.snapshots.take(self._node)

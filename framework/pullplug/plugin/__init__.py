@@ -1,0 +1,89 @@
+"""The pytest plugin. It loads in every run, so until it is used it imports and changes nothing."""
+
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from pullplug.plugin.arguments import add_arguments
+
+if TYPE_CHECKING:
+    from pullplug.lab.lab import Lab
+    from pullplug.plugin.run import Run
+
+SERVER_PARAMETER = "pullplug_server"
+WANTED = ".wanted"
+"""The file through which xdist's workers tell its controller which servers they need."""
+
+_RUN_NAME = pytest.StashKey[str]()
+_RUN: "pytest.StashKey[Run]" = pytest.StashKey()
+_MARKERS = (
+    "dbms(*families): run the scenario only on these families, or on the groups sql or mongo",
+    "control(*kinds, allows=()): the scenario must cause a finding of one of these kinds",
+)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add_arguments(parser.getgroup("pullplug", "crashing real database servers"))
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    for marker in _MARKERS:
+        config.addinivalue_line("markers", marker)
+    name = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
+    config.stash[_RUN_NAME] = from_controller(config).get("name", name)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionstart(session: pytest.Session) -> None:
+    if session.config.option.dbms:
+        _run(session.config).find_named_servers()
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    run = node.config.stash.get(_RUN, None)
+    pinned = run.servers.pinned() if run else []
+    node.workerinput["pullplug"] = {"name": node.config.stash[_RUN_NAME], "dbms": pinned}
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_node_collection_finished(node: Any) -> None:
+    wanted = run_folder(node.config) / WANTED
+    if wanted.exists():
+        _run(node.config).begin(wanted.read_text("utf-8").splitlines())
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if SERVER_PARAMETER in metafunc.fixturenames:
+        metafunc.parametrize(SERVER_PARAMETER, _run(metafunc.config).servers.labels)
+
+
+@pytest.fixture
+def lab(request: pytest.FixtureRequest, pullplug_server: str) -> "Iterator[Lab]":
+    """Gives a scenario servers, loads and faults, judges it, and cleans up."""
+    with _run(request.config).cases.open_lab(request.node, pullplug_server) as opened:
+        yield opened
+
+
+def from_controller(config: pytest.Config) -> dict[str, Any]:
+    """What xdist's controller told this worker; nothing, if this is no worker."""
+    told: dict[str, Any] = getattr(config, "workerinput", {}).get("pullplug", {})
+    return told
+
+
+def run_folder(config: pytest.Config) -> Path:
+    chosen = config.option.reports_dir
+    reports = config.invocation_params.dir / Path(chosen).expanduser() if chosen else None
+    return (reports or config.rootpath / "reports") / config.stash[_RUN_NAME]
+
+
+def _run(config: pytest.Config) -> "Run":
+    if _RUN not in config.stash:
+        from pullplug.plugin.run import Run
+
+        config.stash[_RUN] = Run(config)
+    return config.stash[_RUN]

@@ -1,0 +1,64 @@
+"""The plugin's command-line options."""
+
+import argparse
+import math
+
+import pytest
+
+
+def _amount(text: str) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not 0 <= value < math.inf:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 up, such as 2.5")
+    return value
+
+
+def _scale(text: str) -> float:
+    if not 0 < _amount(text) <= 10_000:
+        raise argparse.ArgumentTypeError("a scale is more than 0, and 10000 at most")
+    return float(text)
+
+
+def add_arguments(group: pytest.OptionGroup) -> None:
+    def repeatable(name: str, metavar: str, text: str) -> None:
+        group.addoption(name, action="append", default=[], metavar=metavar, help=text)
+
+    repeatable(
+        "--dbms",
+        "[LABEL=]SPEC",
+        "a server to test, such as mysql:8.4, mariadb:10.11, mongodb:8.0 (the default three) "
+        "or path:DIR; repeatable",
+    )
+    repeatable("--dbms-set", "[FAMILY:]NAME=VALUE", "a server setting; repeatable")
+    repeatable("--require", "CAPABILITY", "make a skip for lack of it an error; repeatable")
+    group.addoption(
+        "--max-recovery",
+        type=_amount,
+        metavar="SECONDS",
+        help="the limit on the time from exec to the first commit",
+    )
+    group.addoption(
+        "--max-loss",
+        type=_amount,
+        default=0.0,
+        metavar="SECONDS",
+        help="the limit on the time from the oldest lost write to the fault; 0 allows no loss",
+    )
+    group.addoption("--write-concern", metavar="DOC", help="what the application uses on MongoDB")
+    group.addoption("--reports-dir", metavar="DIR", help="where reports go (default: reports/)")
+    group.addoption("--work-dir", metavar="DIR", help="where datadirs go (default: the temp folder)")
+    group.addoption("--fault-seed", type=int, metavar="N", help="repeat an earlier run's plan")
+    group.addoption(
+        "--timeout-scale", type=_scale, default=1.0, metavar="X", help="stretch every deadline"
+    )
+    group.addoption(
+        "--keep-mb",
+        type=_amount,
+        default=512,
+        metavar="MB",
+        help="the largest datadir or core that a failure keeps (default: 512)",
+    )
+    group.addoption("--smoke", action="store_true", help="run one case of each scenario file")

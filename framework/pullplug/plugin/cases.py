@@ -1,0 +1,148 @@
+"""Runs each scenario in a lab, and makes pytest's report agree with the verdict."""
+
+import contextlib
+import hashlib
+import re
+from collections.abc import Generator, Iterator
+from pathlib import Path
+
+import msgspec
+import pytest
+from msgspec.structs import replace
+
+from pullplug.checks.verdict import Control
+from pullplug.errors import PullplugError, Unavailable
+from pullplug.faults.points import check_choice
+from pullplug.lab.conclusion import conclude, verdict_of_error
+from pullplug.lab.experiment import Experiment
+from pullplug.lab.lab import Lab
+from pullplug.lab.options import RunOptions
+from pullplug.plugin import SERVER_PARAMETER
+from pullplug.plugin.selection import parameters, server_label
+from pullplug.plugin.servers import Servers
+from pullplug.reports.terminal import explain
+from pullplug.results.model import Cell, Kind, Result, Verdict
+
+_EXPERIMENT = pytest.StashKey[Experiment]()
+_RESULT = pytest.StashKey[Result]()
+
+
+class Cases:
+    """The hooks that run where the scenarios do: in each worker, under xdist."""
+
+    def __init__(self, servers: Servers, options: RunOptions, folder: Path) -> None:
+        self._servers = servers
+        self._options = options
+        self._folder = folder
+
+    @contextlib.contextmanager
+    def open_lab(self, item: pytest.Item, label: str) -> Iterator[Lab]:
+        target, folder = self._servers.target(label), self._folder / _folder_name(item)
+        experiment = Experiment(target, self._options, folder, _control(item))
+        with contextlib.closing(experiment):
+            item.stash[_EXPERIMENT] = experiment
+            yield Lab(experiment)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
+        yield
+        if _EXPERIMENT in item.stash:
+            item.stash[_EXPERIMENT].verify()
+            result = item.stash[_RESULT] = self._conclude(item, None)
+            if result.verdict.red:
+                # Raised so that --pdb stops here, while the servers are still alive.
+                raise PullplugError(result.summary)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if server_label(item) is None:
+            return report
+        error = call.excinfo.value if call.excinfo else None
+        if call.when == "teardown":
+            result = item.stash.get(_RESULT, None) or self._blank(item)
+            if error and not result.verdict.red:
+                result = replace(result, verdict=Verdict.ERROR, summary=f"Clean-up failed: {error}")
+            report.__dict__["pullplug_result"] = msgspec.to_builtins(result)
+            if _EXPERIMENT in item.stash:
+                del item.stash[_EXPERIMENT]  # It holds the whole history's model.
+        elif call.when == "call" or error:
+            if _RESULT not in item.stash:
+                item.stash[_RESULT] = self._conclude(item, error)
+            self._rewrite(report, item, error)
+        return report
+
+    def _conclude(self, item: pytest.Item, error: BaseException | None) -> Result:
+        blank = self._blank(item)
+        if isinstance(error, pytest.skip.Exception):
+            error = Unavailable("", str(error))
+        elif isinstance(error, pytest.fail.Exception):
+            error = PullplugError(str(error))
+        if _EXPERIMENT in item.stash:
+            blank = replace(blank, folder=_folder_name(item))
+            try:
+                return conclude(item.stash[_EXPERIMENT], blank, error)
+            except (PullplugError, OSError) as trouble:
+                error = trouble
+        if error is None:
+            return blank
+        verdict, summary = verdict_of_error(error, self._options.required)
+        return replace(blank, verdict=verdict, summary=summary)
+
+    def _blank(self, item: pytest.Item) -> Result:
+        params = {k: _cell(v) for k, v in parameters(item).items() if k != SERVER_PARAMETER}
+        return Result(
+            id=item.nodeid,
+            scenario=scenario_name(item.nodeid),
+            params=params,
+            dbms=self._servers.dbms(server_label(item) or ""),
+            verdict=Verdict.ERROR,
+            summary="The scenario did not run.",
+            seed=self._options.seed,
+        )
+
+    def _rewrite(
+        self, report: pytest.TestReport, item: pytest.Item, error: BaseException | None
+    ) -> None:
+        result = item.stash[_RESULT]
+        report.__dict__.pop("wasxfail", None)
+        report.__dict__["pullplug_verdict"] = str(result.verdict)
+        if result.verdict.red:
+            # Only a bug in a scenario or in the harness deserves a traceback.
+            unforeseen = isinstance(error, Exception) and not isinstance(error, PullplugError)
+            trace = f"\n\n{report.longreprtext}" if unforeseen else ""
+            report.outcome, report.longrepr = "failed", explain(result, self._folder) + trace
+        elif result.verdict == Verdict.SKIP or report.when == "setup":
+            place = (str(item.path), (item.location[1] or 0) + 1)
+            report.outcome, report.longrepr = "skipped", (*place, f"Skipped: {result.summary}")
+        else:
+            report.outcome, report.longrepr = "passed", None
+
+
+def scenario_name(node_id: str) -> str:
+    """The same wherever the suite is, so that runs from different folders can be compared."""
+    path, _, name = node_id.partition("::")
+    return f"{re.sub(r'^(.*/)?scenarios/', '', path)}::{name.partition('[')[0]}"
+
+
+def _folder_name(item: pytest.Item) -> str:
+    readable = re.sub(r"[^A-Za-z0-9.]+", "-", item.name).strip("-")[:90]
+    return f"{readable}-{hashlib.sha256(item.nodeid.encode()).hexdigest()[:6]}"
+
+
+def _cell(value: object) -> Cell:
+    # An address in a default repr would keep one night's result from pairing with the next's.
+    return value if isinstance(value, Cell) else re.sub(r" at 0x[0-9a-f]+", "", str(value))
+
+
+def _control(item: pytest.Item) -> Control | None:
+    marker = item.get_closest_marker("control")
+    if marker is None:
+        return None
+    allows = marker.kwargs.get("allows", ())
+    control = Control(marker.args, (allows,) if isinstance(allows, str) else tuple(allows))
+    for kind in (*(control.expects or ("",)), *control.allows):
+        check_choice("kind of finding", kind, tuple(Kind))
+    return control

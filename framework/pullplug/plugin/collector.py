@@ -1,0 +1,73 @@
+"""Gathers results where the run is controlled, and writes its reports."""
+
+from collections.abc import Generator
+from pathlib import Path
+
+import msgspec
+import pytest
+from _pytest.terminal import TerminalReporter
+
+from pullplug.plugin import WANTED
+from pullplug.plugin.cases import scenario_name
+from pullplug.plugin.servers import Servers
+from pullplug.reports import terminal
+from pullplug.reports.run import new_run, write_run
+from pullplug.results.files import open_run_folder
+from pullplug.results.model import Result, Verdict
+
+_STATUSES = {
+    "known": ("known", "k", ("KNOWN", {"yellow": True})),
+    "inconclusive": ("failed", "I", "INCONCLUSIVE"),
+    "error": ("error", "E", "ERROR"),
+}
+_FINISHED = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+
+
+class Collector:
+    def __init__(self, config: pytest.Config, servers: Servers, folder: Path) -> None:
+        self._servers = servers
+        self._folder = folder
+        self._run = new_run(list(config.invocation_params.args))
+        open_run_folder(folder)
+        write_run(self._run, folder)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if sent := getattr(report, "pullplug_result", None):
+            self._add(msgspec.convert(sent, Result))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_handlecrashitem(self, crashitem: str) -> None:
+        cases = crashitem.partition("[")[2]
+        if labels := [label for label in self._servers.labels if label in cases]:
+            self._add(
+                Result(
+                    id=crashitem,
+                    scenario=scenario_name(crashitem),
+                    dbms=self._servers.dbms(max(labels, key=len)),
+                    verdict=Verdict.ERROR,
+                    summary="The pytest worker that ran this scenario died.",
+                )
+            )
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_report_teststatus(self, report: pytest.TestReport) -> object:
+        return _STATUSES.get(getattr(report, "pullplug_verdict", ""))
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        self._run.finished = session.exitstatus in _FINISHED
+        (self._folder / WANTED).unlink(missing_ok=True)
+        write_run(self._run, self._folder)
+        if session.exitstatus == pytest.ExitCode.OK and terminal.all_skipped(self._run.results):
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_terminal_summary(self, terminalreporter: TerminalReporter) -> Generator[None]:
+        yield
+        if self._run.results:
+            terminalreporter.section("pullplug")
+            colour = terminalreporter.hasmarkup
+            terminalreporter.write(terminal.summary(self._run.results, self._folder, colour))
+
+    def _add(self, result: Result) -> None:
+        self._run.results.append(result)
+        write_run(self._run, self._folder)

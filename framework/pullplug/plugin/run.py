@@ -1,0 +1,91 @@
+"""A pytest session that uses pullplug: its servers, its selection and its start."""
+
+import contextlib
+from collections.abc import Iterator
+
+import pytest
+
+from pullplug.builds.source import NoSource
+from pullplug.errors import PullplugError
+from pullplug.lab.preflight import preflight
+from pullplug.plugin import WANTED, from_controller, run_folder
+from pullplug.plugin.cases import Cases
+from pullplug.plugin.collector import Collector
+from pullplug.plugin.run_options import read_options
+from pullplug.plugin.selection import applies, server_label, smoke_cases
+from pullplug.plugin.servers import Servers
+from pullplug.results.files import write_whole
+
+
+@contextlib.contextmanager
+def _as_usage_error() -> Iterator[None]:
+    try:
+        yield
+    except PullplugError as error:
+        raise pytest.UsageError(str(error)) from None
+
+
+class Run:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._is_worker = hasattr(config, "workerinput")
+        self._folder = run_folder(config)
+        self._begun = False
+        with _as_usage_error():
+            self._options = read_options(config, self._folder.name)
+            self.servers = Servers(from_controller(config).get("dbms") or config.option.dbms)
+        self.cases = Cases(self.servers, self._options, self._folder)
+        config.pluginmanager.register(self, "pullplug-run")
+        config.pluginmanager.register(self.cases, "pullplug-cases")
+
+    def find_named_servers(self) -> None:
+        """Before collection, which needs their families. The defaults wait until they are used."""
+        with _as_usage_error():
+            for label in self.servers.labels if self.servers.named else ():
+                self.servers.target(label)
+
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        def fits(item: pytest.Item) -> bool:
+            label = server_label(item)
+            return label is None or applies(item, self.servers.dbms(label).family)
+
+        with _as_usage_error():
+            fitting = list(filter(fits, items))
+        if items and not fitting:
+            self._say(f"None of these scenarios applies to {', '.join(self.servers.labels)}.")
+        items[:] = smoke_cases(fitting) if self._config.option.smoke else fitting
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> Iterator[None]:
+        labels = list(dict.fromkeys(filter(None, map(server_label, session.items))))
+        if labels and self._is_worker:
+            # If this fails, the controller will fail the same way, and say so once.
+            with contextlib.suppress(OSError):
+                self._folder.mkdir(parents=True, exist_ok=True)
+                write_whole(self._folder / WANTED, "\n".join(labels).encode())
+        yield
+        if labels and not self._is_worker and not self._config.option.collectonly:
+            self.begin(labels)
+
+    def begin(self, labels: list[str]) -> None:
+        """In the controller, before the first scenario: fetch and try each server."""
+        if self._begun:
+            return
+        self._begun = True
+        with _as_usage_error():
+            for label in labels:
+                try:
+                    target = self.servers.target(label)
+                except NoSource:
+                    self._say(f"{label} cannot be had here, so its scenarios are skipped")
+                    continue
+                self._say(f"{label} is {target.engine.identity}, {target.engine.build.server}")
+                preflight(target, self._options)
+            self._say(f"--fault-seed {self._options.seed}")
+            collector = Collector(self._config, self.servers, self._folder)
+        self._config.pluginmanager.register(collector, "pullplug-collector")
+
+    def _say(self, text: str) -> None:
+        if reporter := self._config.pluginmanager.get_plugin("terminalreporter"):
+            reporter.ensure_newline()
+            reporter.write_line(f"pullplug: {text}")

@@ -1,0 +1,44 @@
+"""From the command line to the options of a run."""
+
+import os
+import tempfile
+import zlib
+from pathlib import Path
+
+import pytest
+
+from pullplug.engines.capabilities import check_name
+from pullplug.engines.setup import parse_setting
+from pullplug.errors import PullplugError
+from pullplug.history.events import Limits
+from pullplug.lab.options import RunOptions, parse_write_concern
+from pullplug.waiting import Patience
+
+
+def read_options(config: pytest.Config, run_name: str) -> RunOptions:
+    given = config.option
+    # The name is random and every worker knows it.
+    seed = zlib.crc32(run_name.encode()) if given.fault_seed is None else given.fault_seed
+    return RunOptions(
+        settings=tuple(map(parse_setting, given.dbms_set)),
+        limits=Limits(given.max_loss, given.max_recovery),
+        write_concern=parse_write_concern(given.write_concern) if given.write_concern else None,
+        required=frozenset(map(check_name, given.require)),
+        work_dir=_work_dir(config),
+        seed=seed,
+        patience=Patience(given.timeout_scale),
+        keep_bytes=int(given.keep_mb * 2**20),
+    )
+
+
+def _work_dir(config: pytest.Config) -> Path:
+    chosen = Path(config.option.work_dir or tempfile.gettempdir()).expanduser()
+    folder = config.invocation_params.dir / chosen
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        problem = None if os.access(folder, os.W_OK | os.X_OK) else "Permission denied"
+    except OSError as error:
+        problem = error.strerror
+    if problem:
+        raise PullplugError(f"Cannot use {folder} for datadirs: {problem}. Choose a --work-dir.")
+    return folder

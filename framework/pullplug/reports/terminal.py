@@ -1,0 +1,91 @@
+"""Results as text: the closing table, and the account of one failure."""
+
+import io
+from collections import Counter
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from pullplug.results.model import Measurement, Result, Verdict
+
+_COLOURS = {Verdict.PASS: "green", Verdict.KNOWN: "yellow", Verdict.SKIP: "dim"}
+_SHOWN_DETAILS = 8
+# Wide enough that no cell is ever cut. A terminal folds a long line and loses nothing.
+_WIDTH = 400
+
+
+def case_name(result: Result) -> str:
+    """The scenario's function and parameters, without the server."""
+    name, _, cases = result.id.partition("::")[2].partition("[")
+    rest = cases[:-1].replace(result.dbms.label, "", 1).strip("-")
+    return f"{name}[{rest}]" if rest else name
+
+
+def all_skipped(results: list[Result]) -> bool:
+    return bool(results) and all(result.verdict == Verdict.SKIP for result in results)
+
+
+def explain(result: Result, run_folder: Path) -> str:
+    """Starts with the finding in one sentence."""
+    lines = [result.summary, "", f"{result.verdict} on {result.dbms.label}"]
+    for finding in result.findings:
+        lines.append(f"{finding.kind}: {finding.message}")
+        lines += [f"    {detail}" for detail in finding.details[:_SHOWN_DETAILS]]
+    lines += [f"fault at {f.at:.2f} s, {f.kind}: {f.evidence}" for f in result.faults[-3:]]
+    lines += result.notes
+    if result.folder:
+        lines.append(f"Logs and history: {run_folder / result.folder}")
+    return "\n".join(lines)
+
+
+def summary(results: list[Result], run_folder: Path, colour: bool) -> str:
+    buffer = io.StringIO()
+    console = Console(file=buffer, width=_WIDTH, force_terminal=colour, markup=False, emoji=False,
+                      highlight=False)  # fmt: skip
+    ordered = sorted(results, key=lambda r: (r.scenario, case_name(r), r.dbms.label, r.repeat))
+    for result in ordered:
+        for measurement in (m for m in result.measurements if not m.plot or len(m.rows) <= 10):
+            console.print(f"{measurement.title} ({result.dbms.label})")
+            console.print(_measurement(measurement), *filter(None, [measurement.note]), "", sep="\n")
+    table = _table(["scenario", "server", "verdict"], ["acknowledged", "lost", "recovery"])
+    for result in ordered:
+        ran = result.verdict != Verdict.SKIP
+        slowest = max((recovery.seconds for recovery in result.recoveries), default=None)
+        table.add_row(
+            case_name(result),
+            result.dbms.label,
+            Text(result.verdict, _COLOURS.get(result.verdict, "bold red")),
+            f"{result.ops.acknowledged:,}" if ran else "",
+            f"{result.ops.lost:,}" if ran else "",
+            "" if slowest is None else f"{slowest:.2f} s",
+        )
+    console.print(table)
+    reasons = Counter(_reason(r) for r in ordered if r.verdict in (Verdict.SKIP, Verdict.KNOWN))
+    for reason, count in reasons.items():
+        console.print(f"{count} {reason}", soft_wrap=True)
+    if all_skipped(results):
+        console.print("Every scenario was skipped, so this run proves nothing.")
+    console.print(f"Report: {run_folder}", soft_wrap=True)
+    return buffer.getvalue()
+
+
+def _reason(result: Result) -> str:
+    known = dict.fromkeys(finding.known for finding in result.findings if finding.known)
+    return f"known: {'; '.join(known)}" if known else f"skipped: {result.summary}"
+
+
+def _table(texts: list[str], numbers: list[str]) -> Table:
+    table = Table(*texts, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, safe_box=True)
+    for name in numbers:
+        table.add_column(name, justify="right")
+    return table
+
+
+def _measurement(measurement: Measurement) -> Table:
+    table = _table(measurement.columns[:1], measurement.columns[1:])
+    for row in measurement.rows:
+        table.add_row(*("" if cell is None else str(cell) for cell in row))
+    return table

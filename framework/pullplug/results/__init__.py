@@ -1,0 +1,1 @@
+"""Verdicts, and the file that holds a run's results."""

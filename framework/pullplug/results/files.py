@@ -1,0 +1,77 @@
+"""A run's folder, and results.json inside it."""
+
+import os
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from pullplug.errors import PullplugError
+from pullplug.results.model import FORMAT, Run
+
+T = TypeVar("T")
+
+RESULTS = "results.json"
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def open_run_folder(folder: Path) -> None:
+    """Make a run's folder, and point `latest` at it."""
+    latest = folder.with_name("latest")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        link = folder.with_name(f".latest-{folder.name}")
+        link.symlink_to(folder.name, target_is_directory=True)
+        # A CI cache or a copy may have turned the link into a real folder.
+        if latest.is_dir() and not latest.is_symlink():
+            latest.rename(folder.with_name(f"before-{folder.name}"))
+        link.replace(latest)
+    except OSError as error:
+        raise PullplugError(
+            f"Cannot write reports in {folder.parent}: {error.strerror}. "
+            "Choose another --reports-dir."
+        ) from error
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Replace a file, so that a reader or a crash finds the old one or the new one."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise PullplugError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def write_json(path: Path, value: object) -> None:
+    write_whole(path, msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n")
+
+
+def decode_versioned(content: bytes, shape: type[T], newest: int, name: object) -> T:
+    """Decode JSON that has a `format` key. `name` is the file, for errors."""
+    try:
+        found = msgspec.json.decode(content, type=_Versioned).format
+        if found > newest:
+            raise PullplugError(
+                f"{name} has format {found}, and this pullplug reads up to {newest}. Upgrade it."
+            )
+        return msgspec.json.decode(content, type=shape)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise PullplugError(f"{name} is damaged, or is not pullplug's: {error}.") from error
+
+
+def read_versioned(path: Path, shape: type[T], newest: int) -> T:
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise PullplugError(f"Cannot read {path}: {error.strerror}.") from error
+    return decode_versioned(content.removeprefix(b"\xef\xbb\xbf"), shape, newest, path)
+
+
+def read_run(path: Path) -> Run:
+    """Read a run from its folder or its results.json."""
+    return read_versioned(path / RESULTS if path.is_dir() else path, Run, FORMAT)

@@ -1,0 +1,158 @@
+"""The contents of results.json. Keys, verdicts and kinds may be added, and are never removed."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+FORMAT = 1
+
+Cell = str | int | float | bool | None
+
+
+class Verdict(StrEnum):
+    """In the order in which reports list them."""
+
+    FAIL = "fail"
+    ERROR = "error"
+    INCONCLUSIVE = "inconclusive"
+    KNOWN = "known"
+    PASS = "pass"
+    SKIP = "skip"
+
+    @property
+    def red(self) -> bool:
+        return self in (Verdict.FAIL, Verdict.ERROR, Verdict.INCONCLUSIVE)
+
+
+class Kind(StrEnum):
+    """The kinds of finding."""
+
+    LOST_WRITE = "lost_write"
+    PHANTOM_WRITE = "phantom_write"
+    PARTIAL_TRANSACTION = "partial_transaction"
+    CHANGED_DATA = "changed_data"
+    CORRUPTION = "corruption"
+    NO_RECOVERY = "no_recovery"
+    SLOW_RECOVERY = "slow_recovery"
+    UNEXPECTED_CRASH = "unexpected_crash"
+    BINLOG_MISMATCH = "binlog_mismatch"
+    DIVERGENCE = "divergence"
+    LOST_UPDATE = "lost_update"
+    FAILED_ASSERTION = "failed_assertion"
+
+
+class Finding(Struct, frozen=True, omit_defaults=True):
+    """A promise that the server broke."""
+
+    kind: str
+    message: str
+    """One plain sentence."""
+    node: str = ""
+    signature: str = ""
+    """Narrows the kind, so that a known bug matches only its own symptom."""
+    details: list[str] = []
+    count: int | None = None
+    window_seconds: float | None = None
+    settings: list[str] = []
+    """The settings that allow this, as NAME=VALUE."""
+    known: str = ""
+    """The upstream bug or documented behaviour that this is."""
+    expected: bool = False
+    """The scenario is a control, and set out to cause this."""
+
+
+class Ops(Struct, frozen=True):
+    acknowledged: int = 0
+    refused: int = 0
+    unknown: int = 0
+    lost: int = 0
+    unknown_kept: int = 0
+    """Unknown operations that turned out to be applied."""
+
+
+class Fault(Struct, frozen=True):
+    kind: str
+    landed: bool
+    evidence: str
+    node: str = ""
+    at: float = 0.0
+    """Seconds from the scenario's start, as are all moments."""
+    until: float | None = None
+    """When a lasting fault ended."""
+    simulated: bool = False
+    during_recovery: bool = False
+
+
+class Phase(Struct, frozen=True):
+    name: str
+    start: float
+    """Seconds after exec."""
+    seconds: float
+
+
+class Recovery(Struct, frozen=True):
+    seconds: float
+    """From exec to the first commit."""
+    node: str = ""
+    at: float = 0.0
+    connection_seconds: float | None = None
+    rollback_seconds: float | None = None
+    """From exec to the end of the background rollback, if there was one."""
+    cpu_seconds: float | None = None
+    backlog_bytes: int | None = None
+    phases: list[Phase] = []
+    tapped: bool = False
+
+
+class Measurement(Struct, frozen=True):
+    """A table of a scenario's own figures."""
+
+    title: str
+    columns: list[str]
+    rows: list[list[Cell]]
+    note: str = ""
+    plot: bool = False
+    """Draw the other columns against the first."""
+
+
+class Dbms(Struct, frozen=True):
+    label: str
+    family: str
+    version: str = ""
+    build: str = ""
+    spec: str = ""
+    """The spec that names exactly this build."""
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    id: str
+    scenario: str
+    params: dict[str, Cell] = {}
+    repeat: int = 0
+    dbms: Dbms
+    verdict: Verdict
+    summary: str = ""
+    """Why, in one sentence."""
+    ops: Ops = Ops()
+    faults: list[Fault] = []
+    recoveries: list[Recovery] = []
+    findings: list[Finding] = []
+    measurements: list[Measurement] = []
+    notes: list[str] = []
+    settings: dict[str, str] = {}
+    """The durability settings, as the running server reported them."""
+    seed: int = 0
+    seconds: float = 0.0
+    folder: str = ""
+    """Where the history, logs and option files are, relative to the run's folder."""
+
+
+class Run(Struct, kw_only=True):
+    format: int = FORMAT
+    pullplug: str = ""
+    started: str = ""
+    finished: bool = False
+    """False while the run is under way, and after it was interrupted."""
+    arguments: list[str] = []
+    host: dict[str, Cell] = {}
+    results: list[Result]

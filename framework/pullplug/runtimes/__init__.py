@@ -1,0 +1,1 @@
+"""Where servers run. Knows processes and path patterns, not vendors."""

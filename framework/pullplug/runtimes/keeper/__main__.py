@@ -1,0 +1,54 @@
+"""The keeper itself: `python -m pullplug.runtimes.keeper SOCKET_FD`.
+
+xdist workers have threads. A threaded process cannot enter a user namespace, and a parent-death
+signal fires when the spawning thread ends. So servers are started from this small process, which
+learns of pytest's end, however it came, when the socket closes.
+"""
+
+import contextlib
+import shutil
+import signal
+import socket
+import sys
+import tempfile
+from typing import NoReturn
+
+from pullplug.runtimes.children import Children
+from pullplug.runtimes.rpc import Answerer
+
+
+def _leave(number: int, frame: object) -> NoReturn:
+    sys.exit(128 + number)
+
+
+def main() -> None:
+    connection = socket.socket(fileno=int(sys.argv[1]))
+    connection.set_inheritable(False)
+    children = Children()
+    signal.signal(signal.SIGTERM, _leave)
+    with contextlib.ExitStack() as undo:
+
+        def make_folder(parent: str) -> str:
+            folder = tempfile.mkdtemp(prefix="pullplug-", dir=parent)
+            undo.callback(shutil.rmtree, folder, ignore_errors=True)
+            return folder
+
+        answerer = Answerer(
+            connection,
+            {
+                "make_folder": make_folder,
+                "spawn": children.spawn,
+                "signal": children.signal,
+                "status": children.status,
+            },
+        )
+        try:
+            while answerer.answer():
+                pass
+        finally:
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+            children.end_all()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,51 @@
+"""pytest's handle on a keeper."""
+
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+
+from pullplug.errors import PullplugError
+from pullplug.runtimes.rpc import Caller
+from pullplug.waiting import Patience
+
+_BOOT = (
+    "import runpy, sys; sys.path.append(sys.argv.pop(1)); "
+    "runpy.run_module(sys.argv.pop(1), run_name='__main__')"
+)
+
+
+def python_module(name: str) -> list[str]:
+    """The command that runs a module of ours with the standard library alone, which is quick."""
+    source_root = Path(__file__).parents[3]
+    return [sys.executable, "-I", "-S", "-c", _BOOT, str(source_root), name]
+
+
+class Keeper:
+    def __init__(self, patience: Patience) -> None:
+        self._patience = patience
+        ours, theirs = socket.socketpair()
+        with theirs:
+            # In a session of its own, it outlives a Ctrl-C or a kill of pytest's whole group.
+            self._process = subprocess.Popen(
+                [*python_module("pullplug.runtimes.keeper"), str(theirs.fileno())],
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+        self.caller = Caller(ours, "The keeper process", patience.seconds())
+
+    def make_folder(self, parent: Path) -> Path:
+        """A private folder that goes when the keeper does."""
+        return Path(self.caller.call("make_folder", parent=str(parent.resolve())))
+
+    def close(self) -> None:
+        self.caller.close()
+        try:
+            self._process.wait(self._patience.seconds(120))
+        except subprocess.TimeoutExpired as error:
+            raise PullplugError(
+                f"The keeper (pid {self._process.pid}) has not finished cleaning up."
+            ) from error

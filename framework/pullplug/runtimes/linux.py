@@ -1,0 +1,34 @@
+"""The few Linux calls that Python 3.11 has no wrapper for."""
+
+import ctypes
+import os
+import signal
+
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_NO_NEW_PRIVS = 38
+
+libc = ctypes.CDLL(None, use_errno=True)
+
+
+def checked(result: int) -> int:
+    if result < 0:
+        code = ctypes.get_errno()
+        raise OSError(code, os.strerror(code))
+    return result
+
+
+def prctl(option: int, *values: int) -> None:
+    checked(libc.prctl(option, *map(ctypes.c_ulong, [*values, 0, 0, 0, 0][:4])))
+
+
+def die_with_parent() -> None:
+    prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def adopt_orphans() -> None:
+    prctl(_PR_SET_CHILD_SUBREAPER, 1)
+
+
+def forgo_privileges() -> None:
+    prctl(_PR_SET_NO_NEW_PRIVS, 1)

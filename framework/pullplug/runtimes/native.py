@@ -1,0 +1,164 @@
+"""Servers as processes of this machine."""
+
+import contextlib
+import os
+import shutil
+from pathlib import Path, PurePosixPath
+
+import psutil
+
+from pullplug.runtimes import sparse
+from pullplug.runtimes.keeper.client import Keeper
+from pullplug.runtimes.ports import LOOPBACK, reserve_port
+from pullplug.runtimes.rpc import Caller
+from pullplug.runtimes.site import Endpoint, Launch, Layout
+from pullplug.runtimes.stacks import thread_stacks
+from pullplug.runtimes.tap import selftest
+from pullplug.runtimes.tap.client import Tap
+from pullplug.waiting import Patience
+
+# Variables through which the user's own server could leak into ours.
+_FOREIGN = ("MYSQL_", "MARIADB_", "MONGO", "NOTIFY_SOCKET", "LISTEN_")
+
+
+class NativeProcess:
+    def __init__(self, parent: Caller, pid: int) -> None:
+        self._parent = parent
+        self.pid = pid
+
+    def status(self) -> int | None:
+        status: int | None = self._parent.call("status", pid=self.pid)
+        return status
+
+    def signal(self, number: int) -> None:
+        self._parent.call("signal", pid=self.pid, number=number)
+
+    def cpu_seconds(self) -> float | None:
+        try:
+            return sum(sum(process.cpu_times()[:2]) for process in self._tree())
+        except psutil.Error:
+            return None
+
+    def stacks(self) -> str:
+        try:
+            # Behind a wrapper script, the server is the one with the threads.
+            return thread_stacks(max(self._tree(), key=psutil.Process.num_threads).pid)
+        except psutil.Error:
+            return "The process had gone."
+
+    def _tree(self) -> list[psutil.Process]:
+        leader = psutil.Process(self.pid)
+        return [leader, *leader.children(recursive=True)]
+
+
+class NativeSite:
+    def __init__(self, runtime: "NativeRuntime", name: str, mappable: str) -> None:
+        self._runtime = runtime
+        self._mappable = mappable
+        self._tap: Tap | None = None
+        self.root = runtime.scratch() / name
+        self._run = runtime.sockets / name
+        for folder in (self.root / "data", self.root / "tmp", self._run):
+            folder.mkdir(parents=True)
+        self.layout = Layout(
+            root=PurePosixPath(self.root),
+            socket=PurePosixPath(self._run / "db.sock"),
+            host=LOOPBACK,
+            port=runtime.undo.enter_context(reserve_port()).getsockname()[1],
+            as_root=os.geteuid() == 0,
+        )
+        self.endpoint = Endpoint(socket=str(self.layout.socket))
+
+    def local_root(self) -> Path:
+        return self.root
+
+    def tap(self) -> Tap:
+        if self._tap is None:
+            runtime, root = self._runtime, Path(self.layout.root)
+            address = self._run / "tap.sock"
+            self._tap = Tap(runtime.keeper, root, address, self._mappable, runtime.patience)
+            runtime.undo.callback(self._tap.caller.close)
+        return self._tap
+
+    def start(self, launch: Launch, log: Path, tapped: bool) -> NativeProcess:
+        for name, text in launch.files.items():
+            (self._run / name).write_text(text, encoding="utf-8")
+        # Process ids repeat, so a stale lock file can stop a server.
+        for stale in self._run.glob("db.sock*"):
+            stale.unlink()
+        if not tapped:
+            self._forget()
+        parent = self.tap().caller if tapped else self._runtime.keeper.caller
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(_FOREIGN)}
+        pid = parent.call(
+            "spawn",
+            argv=launch.argv,
+            env={**inherited, "TMPDIR": str(self.layout.tmp), **launch.env},
+            cwd=str(self.layout.root),
+            log=str(log.absolute()),
+            core_bytes=self._runtime.core_bytes,
+        )
+        return NativeProcess(parent, pid)
+
+    def load_data(self, source: Path) -> None:
+        self._forget()
+        shutil.rmtree(self.root / "data")
+        sparse.copy_tree(source, self.root / "data")
+
+    def save_data(self, destination: Path, max_bytes: int | None = None) -> bool:
+        if max_bytes is not None and sparse.allocated_bytes(self.root / "data") > max_bytes:
+            return False
+        sparse.copy_tree(self.root / "data", destination)
+        return True
+
+    def data_files(self) -> dict[str, int]:
+        data, sizes = self.root / "data", {}
+        for folder, _, names in os.walk(data):
+            for path in (Path(folder, name) for name in names):
+                with contextlib.suppress(FileNotFoundError):
+                    sizes[str(path.relative_to(data))] = path.stat().st_size
+        return sizes
+
+    def collect(self, destination: Path) -> None:
+        found = [*self.root.glob("core*"), *self.root.glob("data/core*")]
+        if self._tap and self._tap.log.stat().st_size:
+            found.append(self._tap.log)
+        for path in filter(Path.is_file, found):
+            shutil.move(path, destination / f"{self._run.name}-{path.name}")
+
+    def _forget(self) -> None:
+        if self._tap:
+            self._tap.forget()
+
+
+class NativeRuntime:
+    def __init__(self, work_dir: Path, patience: Patience, core_bytes: int = 0) -> None:
+        self.patience = patience
+        self.core_bytes = core_bytes if cores_stay_local() else 0
+        with contextlib.ExitStack() as undo:
+            self.keeper = undo.enter_context(contextlib.closing(Keeper(patience)))
+            self._folder = self.keeper.make_folder(work_dir)
+            self.sockets = self.keeper.make_folder(selftest.short_temp_folder())
+            self.undo = undo.pop_all()
+
+    def site(self, name: str, mappable: str) -> NativeSite:
+        return NativeSite(self, name, mappable)
+
+    def tap_problem(self) -> str | None:
+        problem = selftest.tap_problem()
+        return problem and f"The I/O tap does not work here: {problem}. {selftest.ADVICE}"
+
+    def scratch(self) -> Path:
+        return self._folder
+
+    def close(self) -> None:
+        self.undo.close()
+
+
+def cores_stay_local() -> bool:
+    """Whether a core lands in the crashed process's folder, and not with a system service."""
+    try:
+        pattern = Path("/proc/sys/kernel/core_pattern").read_text()
+    except OSError:
+        return False
+    return pattern.startswith("core") and "/" not in pattern

@@ -1,0 +1,25 @@
+"""Loopback ports that stay a node's own while its server is down."""
+
+import random
+import socket
+
+from pullplug.errors import PullplugError
+
+LOOPBACK = "127.0.0.1"
+# Below the ephemeral range, so that no outgoing connection takes one between two boots.
+_PORTS = range(20000, 27000)
+
+
+def reserve_port() -> socket.socket:
+    """Hold a free TCP port's UDP twin, which tells every other run that the number is taken."""
+    for port in random.SystemRandom().sample(_PORTS, 200):
+        claim = socket.socket(type=socket.SOCK_DGRAM)
+        try:
+            claim.bind((LOOPBACK, port))
+            with socket.socket() as probe:
+                probe.bind((LOOPBACK, port))
+        except OSError:
+            claim.close()
+        else:
+            return claim
+    raise PullplugError(f"No port between {_PORTS.start} and {_PORTS.stop} is free on loopback.")

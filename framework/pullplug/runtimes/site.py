@@ -1,0 +1,106 @@
+"""The seam between a node and the place where it runs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Protocol
+
+from pullplug.runtimes.tap.client import Tap
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """How pytest reaches a node: by a Unix socket if there is one, or else by loopback."""
+
+    socket: str = ""
+    port: int = 0
+    password: str = field(default="", repr=False)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A node's places, as its server sees them."""
+
+    root: PurePosixPath
+    socket: PurePosixPath
+    host: str
+    """The address on which the server listens, where it must listen on one."""
+    port: int
+    as_root: bool
+
+    @property
+    def data(self) -> PurePosixPath:
+        return self.root / "data"
+
+    @property
+    def tmp(self) -> PurePosixPath:
+        return self.root / "tmp"
+
+    @property
+    def run(self) -> PurePosixPath:
+        """For the option file and the pid file. Disk faults do not reach it."""
+        return self.socket.parent
+
+
+@dataclass(frozen=True)
+class Launch:
+    argv: list[str]
+    files: Mapping[str, str] = field(default_factory=dict)
+    """Text files to put into the layout's `run` folder first, by name."""
+    env: Mapping[str, str] = field(default_factory=dict)
+
+
+class Process(Protocol):
+    def status(self) -> int | None:
+        """The exit status, negative for a signal; None while it runs."""
+
+    def signal(self, number: int) -> None: ...
+
+    def cpu_seconds(self) -> float | None: ...
+
+    def stacks(self) -> str:
+        """What each thread is doing, as well as can be told."""
+
+
+class Site(Protocol):
+    """One node's files and processes."""
+
+    @property
+    def layout(self) -> Layout: ...
+
+    @property
+    def endpoint(self) -> Endpoint: ...
+
+    def local_root(self) -> Path:
+        """The layout's root, as pytest can open it. Raises Unavailable if it cannot."""
+
+    def tap(self) -> Tap: ...
+
+    def start(self, launch: Launch, log: Path, tapped: bool) -> Process:
+        """Start a program, with its output going to `log` on this machine."""
+
+    def load_data(self, source: Path) -> None:
+        """Replace the datadir with a copy of `source`."""
+
+    def save_data(self, destination: Path, max_bytes: int | None = None) -> bool:
+        """Copy the datadir out with its holes, unless it is larger than `max_bytes`."""
+
+    def data_files(self) -> dict[str, int]:
+        """The size of each file, by its path in the datadir."""
+
+    def collect(self, destination: Path) -> None:
+        """Move out what explains a crash: core files, and the tap's last words."""
+
+
+class Runtime(Protocol):
+    def site(self, name: str, mappable: str) -> Site:
+        """A place for a new node. `mappable` matches the files that its server must map."""
+
+    def tap_problem(self) -> str | None:
+        """Why there can be no I/O tap here, with advice; None if there can."""
+
+    def scratch(self) -> Path:
+        """A folder on this machine that lasts as long as the runtime."""
+
+    def close(self) -> None:
+        """End every process, and remove every file."""

@@ -1,0 +1,66 @@
+"""The tap's event loop: `python -m pullplug.runtimes.tap SOCKET ROOT MAPPABLE_PATTERN`."""
+
+import resource
+import select
+import socket
+import sys
+
+from pullplug.runtimes.rpc import Answerer
+from pullplug.runtimes.tap.supervisor import Supervisor
+
+
+def main() -> None:
+    address, root, mappable = sys.argv[1:]
+    with socket.socket(socket.AF_UNIX) as door:
+        door.bind(address)
+        door.listen(1)
+        control = door.accept()[0]
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    supervisor = Supervisor(root, mappable)
+    answerer = Answerer(
+        control,
+        {
+            "spawn": supervisor.spawn,
+            "signal": supervisor.children.signal,
+            "status": supervisor.children.status,
+            "add_rule": supervisor.add_rule,
+            "read_rule": supervisor.read_rule,
+            "remove_rule": supervisor.remove_rule,
+            "power_cut": supervisor.power_cut,
+            "forget": supervisor.undo.forget,
+        },
+    )
+    try:
+        while _serve_boot(supervisor, control, answerer):
+            pass
+    finally:
+        supervisor.children.end_all()
+
+
+def _serve_boot(supervisor: Supervisor, control: socket.socket, answerer: Answerer) -> bool:
+    """Serve calls and requests until the listener changes. False once pytest has gone."""
+    listener = supervisor.listener
+    requests = control.fileno()
+    poller = select.poll()
+    poller.register(requests, select.POLLIN)
+    if listener:
+        poller.register(listener.descriptor, select.POLLIN)
+    while supervisor.listener is listener:
+        wait = supervisor.release_due()
+        # poll() rounds up to whole milliseconds, so the last one of a delay is spun away.
+        events = poller.poll(None if wait is None else int(wait * 1000))
+        for descriptor, event in events:
+            if descriptor == requests:
+                if not answerer.answer():
+                    return False
+            elif listener and supervisor.listener is listener:
+                if event & select.POLLIN:
+                    supervisor.serve(listener)
+                else:
+                    supervisor.hang_up()
+    return True
+
+
+if __name__ == "__main__":
+    main()

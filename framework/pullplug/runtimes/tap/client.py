@@ -1,0 +1,62 @@
+"""pytest's handle on a node's tap."""
+
+import os
+import socket
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from pullplug.errors import PullplugError
+from pullplug.runtimes.keeper.client import Keeper, python_module
+from pullplug.runtimes.rpc import Caller
+from pullplug.runtimes.tap.rules import Rule
+from pullplug.waiting import Patience
+
+
+@dataclass(frozen=True)
+class Cut:
+    undone: dict[str, int]
+    """The bytes that each file lost."""
+    deleted: list[str]
+    """Memory-mapped files, whose unsynced part cannot be known."""
+
+
+class Tap:
+    def __init__(
+        self, keeper: Keeper, root: Path, address: Path, mappable: str, patience: Patience
+    ) -> None:
+        """Start a tap on the files under `root`. Only those matching `mappable` may be mapped."""
+        log = address.with_suffix(".log")
+        argv = [*python_module("pullplug.runtimes.tap"), str(address), str(root), mappable]
+        self.pid: int = keeper.caller.call(
+            "spawn", argv=argv, env=dict(os.environ), cwd="/", log=str(log)
+        )
+        connection = socket.socket(socket.AF_UNIX)
+
+        def connected() -> bool:
+            if keeper.caller.call("status", pid=self.pid) is not None:
+                raise PullplugError(f"The I/O tap did not start: {log.read_text()[-500:]}")
+            return connection.connect_ex(str(address)) == 0
+
+        patience.until(connected, "the I/O tap to start", interval=0.005)
+        self.log = log
+        self.caller = Caller(connection, "The I/O tap", patience.seconds())
+
+    def add(self, rule: Rule) -> int:
+        """Put a rule in force until it is removed, in this boot and later ones."""
+        number: int = self.caller.call("add_rule", rule=asdict(rule))
+        return number
+
+    def read(self, number: int) -> Rule:
+        """The rule, with its hits so far."""
+        return Rule(**self.caller.call("read_rule", number=number))
+
+    def remove(self, number: int) -> Rule:
+        return Rule(**self.caller.call("remove_rule", number=number))
+
+    def power_cut(self, seed: int | None = None, unit: int = 16384) -> Cut:
+        """Undo the dead server's unsynced writes: all, or a seeded subset of `unit`-byte pages."""
+        return Cut(**self.caller.call("power_cut", seed=seed, unit=unit))
+
+    def forget(self) -> None:
+        """Take the files as durable, just as they are."""
+        self.caller.call("forget")

@@ -1,0 +1,48 @@
+"""What the tap does to chosen calls. pytest sends rules; the tap counts what each one hit."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pullplug.runtimes.tap.calls import Call
+
+KINDS = ("write", "sync", "truncate", "allocate", "create", "rename", "unlink", "mkdir")
+_MAX_EVIDENCE = 20
+
+Action = Literal["kill", "tear", "fail", "hold", "delay", "count"]
+
+
+@dataclass
+class Rule:
+    action: Action
+    kinds: list[str]
+    pattern: str
+    """A regular expression that is searched for in the path, relative to the node's folder."""
+    skip: int = 0
+    """Let this many matching calls pass first."""
+    times: int | None = None
+    """Act on this many calls at most."""
+    min_bytes: int = 0
+    errno: int = 0
+    seconds: float = 0
+    keep_bytes: int = 0
+    """How much of a torn write reaches the file."""
+    hits: int = 0
+    evidence: list[str] = field(default_factory=list)
+
+    def claims(self, call: Call) -> bool:
+        """Whether to act on this call. Counts it."""
+        # A write under O_DSYNC is its own sync.
+        syncs = call.kind == "write" and call.flags & os.O_DSYNC and "sync" in self.kinds
+        if not (call.kind in self.kinds or syncs) or call.length < self.min_bytes:
+            return False
+        if self.hits == self.times or not re.search(self.pattern, call.path):
+            return False
+        if self.skip:
+            self.skip -= 1
+            return False
+        self.hits += 1
+        if len(self.evidence) < _MAX_EVIDENCE:
+            self.evidence.append(f"thread {call.notification.thread} in {call.describe()}")
+        return True

@@ -1,0 +1,159 @@
+"""The seccomp filter, and the listener through which trapped calls are received and answered."""
+
+import contextlib
+import ctypes
+import errno
+import fcntl
+import mmap
+import os
+import platform
+import struct
+from typing import NamedTuple
+
+from pullplug.runtimes import linux
+
+# Call numbers on x86-64 and on aarch64, which lacks the calls that have an *at form.
+_NUMBERS: dict[str, tuple[int, int | None]] = {
+    "write": (1, 64),
+    "pwrite64": (18, 68),
+    "writev": (20, 66),
+    "pwritev": (296, 70),
+    "pwritev2": (328, 287),
+    "fsync": (74, 82),
+    "fdatasync": (75, 83),
+    "sync": (162, 81),
+    "syncfs": (306, 267),
+    "truncate": (76, 45),
+    "ftruncate": (77, 46),
+    "fallocate": (285, 47),
+    "open": (2, None),
+    "creat": (85, None),
+    "openat": (257, 56),
+    "openat2": (437, 437),
+    "rename": (82, None),
+    "renameat": (264, 38),
+    "renameat2": (316, 276),
+    "unlink": (87, None),
+    "unlinkat": (263, 35),
+    "mkdir": (83, None),
+    "mkdirat": (258, 34),
+    "mmap": (9, 222),
+    "sendfile": (40, 71),
+    "splice": (275, 76),
+    "copy_file_range": (326, 285),
+    "ioctl": (16, 29),
+    "io_setup": (206, 0),
+    "io_uring_setup": (425, 425),
+    "seccomp": (317, 277),
+}
+_MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
+# Writes that no filter can follow. Callers take ENOSYS for an old kernel, and fall back.
+_DENIED = ("io_setup", "io_uring_setup", "openat2")
+# Calls that matter only with one of these bits in the given argument.
+_FLAGGED = {
+    "open": (1, os.O_CREAT | os.O_TRUNC),
+    "openat": (2, os.O_CREAT | os.O_TRUNC),
+    "mmap": (3, mmap.MAP_SHARED),
+}
+_CLONE_IOCTLS = (0x40049409, 0x4020940D)  # FICLONE, FICLONERANGE
+_X32_CALLS = 0x40000000
+
+_LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
+_ALLOW, _NOTIFY, _FAIL = 0x7FFF0000, 0x7FC00000, 0x00050000
+_SET_MODE_FILTER = 1
+_NEW_LISTENER, _WAIT_KILLABLE_RECV = 1 << 3, 1 << 5
+_RECEIVE, _SEND, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40082104
+_SYNC_WAKE_UP = _CONTINUE = 1
+
+_NOTIFICATION = struct.Struct("=QI4xi12x6q")
+_RESPONSE = struct.Struct("=QqiI")
+
+
+class Notification(NamedTuple):
+    id: int
+    thread: int
+    name: str
+    args: list[int]
+
+
+def _table() -> tuple[dict[str, int], int]:
+    if platform.machine() not in _MACHINES:
+        raise OSError(errno.ENOSYS, f"there is no table of call numbers for {platform.machine()}")
+    column, architecture = _MACHINES[platform.machine()]
+    numbers = {name: n for name, row in _NUMBERS.items() if (n := row[column]) is not None}
+    return numbers, architecture
+
+
+def _program() -> bytes:
+    numbers, architecture = _table()
+    refuse = (_RETURN, 0, 0, _FAIL | errno.ENOSYS)
+    allow, notify = (_RETURN, 0, 0, _ALLOW), (_RETURN, 0, 0, _NOTIFY)
+    code = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, architecture), refuse]
+    code += [(_LOAD, 0, 0, 0), (_IF_AT_LEAST, 0, 1, _X32_CALLS), refuse]
+    for name, number in numbers.items():
+        if name == "seccomp":
+            continue
+        if name in _FLAGGED:
+            argument, bits = _FLAGGED[name]
+            body = [(_LOAD, 0, 0, 16 + 8 * argument), (_IF_ANY_BIT, 0, 1, bits), notify, allow]
+        elif name == "ioctl":
+            body = [(_LOAD, 0, 0, 24)]
+            for request in _CLONE_IOCTLS:
+                body += [(_IF_EQUAL, 0, 1, request), (_RETURN, 0, 0, _FAIL | errno.EOPNOTSUPP)]
+            body.append(allow)
+        else:
+            body = [refuse if name in _DENIED else notify]
+        code += [(_IF_EQUAL, 0, len(body), number), *body]
+    return b"".join(struct.pack("=HBBI", *instruction) for instruction in [*code, allow])
+
+
+def install_filter() -> int:
+    """Filter this process and all that it starts. Returns the listener's descriptor."""
+    code = _program()
+    instructions = ctypes.create_string_buffer(code)
+    program = struct.pack("HP", len(code) // 8, ctypes.addressof(instructions))
+    linux.forgo_privileges()
+
+    def install(flags: int) -> int:
+        words = map(ctypes.c_long, (_table()[0]["seccomp"], _SET_MODE_FILTER, flags))
+        return linux.checked(linux.libc.syscall(*words, program))
+
+    try:
+        # Without this flag (Linux 5.19) a signal makes a held call return EINTR.
+        return install(_NEW_LISTENER | _WAIT_KILLABLE_RECV)
+    except OSError as error:
+        if error.errno != errno.EINVAL:
+            raise
+        return install(_NEW_LISTENER)
+
+
+class Listener:
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+        self._names = {number: name for name, number in _table()[0].items()}
+        # Linux 6.6 can hand the CPU straight over, which halves the cost of a call.
+        with contextlib.suppress(OSError):
+            fcntl.ioctl(descriptor, _SET_FLAGS, _SYNC_WAKE_UP)
+
+    def receive(self) -> Notification | None:
+        """The next trapped call, or None if its thread was interrupted or killed meanwhile."""
+        buffer = bytearray(_NOTIFICATION.size)
+        try:
+            fcntl.ioctl(self.descriptor, _RECEIVE, buffer)
+        except FileNotFoundError:
+            return None
+        identity, thread, number, *args = _NOTIFICATION.unpack(buffer)
+        return Notification(identity, thread, self._names[number], args)
+
+    def let_run(self, notification: Notification) -> None:
+        self._send(_RESPONSE.pack(notification.id, 0, 0, _CONTINUE))
+
+    def answer(self, notification: Notification, error: int = 0) -> None:
+        """End the call without running it: with success, or with an errno."""
+        self._send(_RESPONSE.pack(notification.id, 0, -error, 0))
+
+    def _send(self, response: bytes) -> None:
+        try:  # noqa: SIM105 - contextlib.suppress costs too much on this path
+            fcntl.ioctl(self.descriptor, _SEND, response)
+        except FileNotFoundError:
+            pass  # The thread was killed while it waited.

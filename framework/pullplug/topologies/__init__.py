@@ -1,0 +1,1 @@
+"""The life of one node, and how nodes form a cluster."""

@@ -1,0 +1,203 @@
+"""One client of a workload. It records each operation before sending it."""
+
+from collections.abc import Callable, Mapping
+from random import Random
+from typing import Literal
+
+from pullplug.engines.mongo.session import MongoSession
+from pullplug.engines.session import DatabaseError, Session
+from pullplug.engines.sql.session import SqlSession
+from pullplug.errors import PullplugError
+from pullplug.history.events import Contents, Outcome
+from pullplug.topologies.node import Node
+from pullplug.workloads.mongo_store import MongoStore
+from pullplug.workloads.sql_store import SqlStore
+from pullplug.workloads.store import Store, digest
+
+MAX_CLIENTS = 1000
+_TAGS = 1000
+_RECEIPT_BYTES = 20
+
+
+def open_store(session: Session, table: str) -> Store:
+    if isinstance(session, SqlSession):
+        return SqlStore(session, table)
+    if isinstance(session, MongoSession):
+        return MongoStore(session, table)
+    raise TypeError(f"no store for {session!r}")
+
+
+class Client:
+    """What a workload's `step` is given. Its verbs return what became of the operation."""
+
+    def __init__(self, number: int, table: str, node: Node, random: Random) -> None:
+        self.number = number
+        self.random = random
+        self.keys: list[int] = []
+        """This client's rows that it may write. A row with an unknown write is not among them."""
+        self.node = node
+        self.acknowledged = 0
+        self.errors = 0
+        self.abandoned: list[tuple[Node, int, str]] = []
+        """Connections that were left with a write unknown: node, boot and tag."""
+        self._table = table
+        self._history = node.history
+        self._last_ops: dict[int, int] = {}
+        self._receipts: set[int] = set()
+        self._next_key = number
+        self._main: tuple[Session, Store] | None = None
+        self._held: tuple[Session, Store] | None = None
+        self._boot = 0
+
+    @property
+    def holds_transaction(self) -> bool:
+        return self._held is not None
+
+    def insert(self, payload_bytes: int = 100) -> Outcome:
+        key, (tag, payload) = self._new_key(), self._contents(payload_bytes)
+        store = self._store()
+        op = self._invoke("insert", key, digest(tag, payload))
+        return self._write(op, key, lambda: store.insert(op, key, tag, payload))
+
+    def update(self, key: int, payload_bytes: int = 100) -> Outcome:
+        last, (tag, payload) = self._last_op(key), self._contents(payload_bytes)
+        store = self._store()
+        op = self._invoke("update", key, digest(tag, payload))
+        return self._write(op, key, lambda: store.update(op, key, last, tag, payload))
+
+    def delete(self, key: int) -> Outcome:
+        last, store = self._last_op(key), self._store()
+        op = self._invoke("delete", key, None)
+        outcome = self._write(op, key, lambda: store.delete(op, key, last))
+        if outcome == Outcome.ACKNOWLEDGED:
+            self._retire(key)
+        return outcome
+
+    def transact(
+        self, deltas: Mapping[int, int], end: Literal["commit", "rollback", "open"] = "commit"
+    ) -> Outcome:
+        """Add to counters and insert a receipt, all in one transaction.
+
+        One that is left open has a connection of its own, and lasts until the client disconnects.
+        """
+        key, (tag, payload) = self._new_key(), self._contents(_RECEIPT_BYTES)
+        store = self._store()
+        self._receipts.add(key)
+        if end == "open":
+            self._release()
+            self._held = self._connect()
+            store = self._held[1]
+        op = self._history.invoke(
+            self.number, self._table, end, key, digest(tag, payload), dict(deltas)
+        )
+        try:
+            store.begin()
+            # In one order everywhere, so that transfers do not deadlock.
+            for counter in sorted(deltas):
+                store.add(counter, deltas[counter])
+            store.insert(op, key, tag, payload)
+            if end == "rollback":
+                store.rollback()
+        except DatabaseError as error:
+            # No commit was sent, and none will be.
+            self._history.complete(op, Outcome.REFUSED, error.code)
+            self.errors += 1
+            if end == "open":
+                self._release()
+            elif error.disconnected or not _rolled_back(store):
+                self.disconnect()
+            return Outcome.REFUSED
+        if end != "commit":
+            self._history.complete(op, Outcome.REFUSED, end)
+            return Outcome.REFUSED
+
+        def commit() -> bool:
+            store.commit()
+            return True
+
+        return self._write(op, None, commit)
+
+    def resume_from(self, contents: Contents) -> None:
+        """Go on from the rows that an audit found, now that no write is unknown."""
+        self._last_ops = {
+            row.key: row.op
+            for row in contents.rows
+            if row.key % MAX_CLIENTS == self.number
+            and row.key <= self._next_key
+            and row.key not in self._receipts
+        }
+        self.keys = list(self._last_ops)
+
+    def disconnect(self) -> None:
+        self._release()
+        main, self._main = self._main, None
+        if main:
+            main[0].close()
+
+    def _write(self, op: int, key: int | None, send: Callable[[], bool]) -> Outcome:
+        """Send what commits an operation. `key` is its row, if the client may write it again."""
+        try:
+            outcome, code = (Outcome.ACKNOWLEDGED, "") if send() else (Outcome.REFUSED, "no_row")
+        except DatabaseError as error:
+            outcome, code = Outcome.REFUSED if error.refused else Outcome.UNKNOWN, error.code
+            self.errors += 1
+        self._history.complete(op, outcome, code)
+        if outcome == Outcome.ACKNOWLEDGED:
+            self.acknowledged += 1
+            if key is not None:
+                if key not in self._last_ops:
+                    self.keys.append(key)
+                self._last_ops[key] = op
+        elif key is not None and (outcome == Outcome.UNKNOWN or code == "no_row"):
+            self._retire(key)
+        if outcome == Outcome.UNKNOWN and self._main:
+            self.abandoned.append((self.node, self._boot, self._main[0].tag))
+            self.disconnect()
+        return outcome
+
+    def _release(self) -> None:
+        held, self._held = self._held, None
+        if held:
+            # A MongoDB transaction outlives its connection.
+            if not self.node.boot.expected_to_end:
+                _rolled_back(held[1])
+            held[0].close()
+
+    def _store(self) -> Store:
+        """Raises DatabaseError, with nothing recorded, if the node cannot be reached."""
+        if self._main is None:
+            self._boot = len(self.node.boots)
+            self._main = self._connect()
+        return self._main[1]
+
+    def _connect(self) -> tuple[Session, Store]:
+        session = self.node.connect()
+        return session, open_store(session, self._table)
+
+    def _invoke(self, action: str, key: int, checksum: int | None) -> int:
+        return self._history.invoke(self.number, self._table, action, key, checksum)
+
+    def _new_key(self) -> int:
+        self._next_key += MAX_CLIENTS
+        return self._next_key
+
+    def _contents(self, payload_bytes: int) -> tuple[int, str]:
+        return self.random.randrange(_TAGS), self.random.randbytes(payload_bytes // 2).hex()
+
+    def _last_op(self, key: int) -> int:
+        if key not in self._last_ops:
+            raise PullplugError(f"Row {key} is not among client {self.number}'s keys.")
+        return self._last_ops[key]
+
+    def _retire(self, key: int) -> None:
+        if self._last_ops.pop(key, None) is not None:
+            self.keys.remove(key)
+
+
+def _rolled_back(store: Store) -> bool:
+    """False if the server did not answer. An error from it means that it had already done so."""
+    try:
+        store.rollback()
+    except DatabaseError as error:
+        return not error.disconnected
+    return True

@@ -1,0 +1,157 @@
+"""A workload's clients, running in threads."""
+
+import threading
+from random import Random
+from types import TracebackType
+from typing import Self
+
+from pullplug.engines.session import DatabaseError
+from pullplug.errors import PullplugError
+from pullplug.history.events import Contents
+from pullplug.topologies.node import Node
+from pullplug.workloads.client import MAX_CLIENTS, Client
+from pullplug.workloads.workload import Workload
+
+_RECONNECT_SECONDS = 0.05
+# After a run of errors a client waits, so that a node that refuses all cannot flood the history.
+_ERRORS_BEFORE_BACKOFF = 3
+
+
+class Load:
+    """Runs from its making until its `with` block ends, and sits out crashes and checks."""
+
+    def __init__(self, workload: Workload, table: str, node: Node, seed: str) -> None:
+        if not 1 <= workload.clients <= MAX_CLIENTS:
+            raise PullplugError(f"A workload has 1 to {MAX_CLIENTS} clients.")
+        self.table = table
+        self._workload = workload
+        self._node = node
+        self._clients = [
+            Client(number, table, node, Random(f"{seed}:{table}:{number}"))
+            for number in range(workload.clients)
+        ]
+        self._gate = threading.Condition()
+        self._paused = self._stopped = False
+        self._working = len(self._clients)
+        self._failure: BaseException | None = None
+        self._threads = [
+            threading.Thread(target=self._run, args=(c,), name=f"{table}-{c.number}", daemon=True)
+            for c in self._clients
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    @property
+    def acknowledged(self) -> int:
+        """How many writes have been acknowledged so far."""
+        return sum(client.acknowledged for client in self._clients)
+
+    def wait_for(self, acknowledged: int) -> None:
+        """Wait until this many more writes are acknowledged."""
+        goal = self.acknowledged + acknowledged
+        if self._stopped or self._paused:
+            state = "has been stopped" if self._stopped else "waits for its server to recover"
+            raise PullplugError(f"The load on {self.table} {state}, so it can make no progress.")
+        # The deadline is for a stall, not for the whole: a slow disk is no reason to give up.
+        while (reached := self.acknowledged) < goal:
+            self._wait_for_total(min(goal, reached + 20))
+
+    def stop(self) -> None:
+        """End the clients, once their operations in flight have ended."""
+        self.abandon()
+        self.wait_until_idle()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: object, traceback: TracebackType | None
+    ) -> None:
+        if kind is None:
+            self.stop()
+        else:
+            self.abandon()
+
+    # What follows is for the lab, not for scenarios.
+
+    @property
+    def has_counters(self) -> bool:
+        return bool(self._workload.counters())
+
+    def uses(self, node: Node) -> bool:
+        return node is self._node
+
+    def abandon(self) -> None:
+        with self._gate:
+            self._stopped = True
+            self._gate.notify_all()
+
+    def pause(self) -> None:
+        self._paused = True
+
+    def wait_until_idle(self) -> None:
+        """Wait until each client of a paused or stopped load has disconnected."""
+        self._node.patience.until(
+            lambda: self._healthy() and not self._working,
+            f"the clients of {self.table} to get their answers",
+            interval=0.002,
+        )
+
+    def take_abandoned(self) -> list[tuple[Node, int, str]]:
+        taken = [entry for client in self._clients for entry in client.abandoned]
+        for client in self._clients:
+            client.abandoned.clear()
+        return taken
+
+    def resume(self, contents: Contents) -> None:
+        with self._gate:
+            if not contents.error:
+                for client in self._clients:
+                    client.resume_from(contents)
+            self._paused = False
+            self._gate.notify_all()
+
+    def join(self, seconds: float) -> None:
+        for thread in self._threads:
+            thread.join(seconds / len(self._threads))
+
+    def _wait_for_total(self, total: int) -> None:
+        self._node.patience.until(
+            lambda: self._healthy() and self.acknowledged >= total,
+            f"{self._node.name} to acknowledge write number {total} to {self.table}",
+        )
+
+    def _healthy(self) -> bool:
+        if self._failure:
+            raise self._failure
+        self._node.watch()
+        return True
+
+    def _run(self, client: Client) -> None:
+        try:
+            while not self._stopped:
+                self._work(client)
+                client.disconnect()
+                with self._gate:
+                    self._working -= 1
+                    self._gate.wait_for(lambda: self._stopped or not self._paused)
+                    if self._stopped:
+                        return
+                    self._working += 1
+        except BaseException as error:
+            self._failure = error
+        with self._gate:
+            self._working -= 1
+
+    def _work(self, client: Client) -> None:
+        streak = 0
+        while not (self._paused or self._stopped):
+            errors = client.errors
+            try:
+                self._workload.step(client)
+                streak = streak + 1 if client.errors > errors else 0
+            except DatabaseError:
+                streak = _ERRORS_BEFORE_BACKOFF  # It could not connect, and so sent nothing.
+            if streak >= _ERRORS_BEFORE_BACKOFF:
+                with self._gate:
+                    self._gate.wait(_RECONNECT_SECONDS)

@@ -1,0 +1,78 @@
+"""One DDL statement, with what the schema is before it and should be after it."""
+
+import contextlib
+import json
+from collections.abc import Iterator, Sequence
+
+from pullplug.engines.engine import Admin
+from pullplug.engines.session import DatabaseError
+from pullplug.errors import PullplugError, TimedOut
+from pullplug.history.events import Outcome, SchemaRead
+from pullplug.topologies.node import Node
+from pullplug.workloads.schemas import Statement, open_schema
+
+# Atomic DDL may leave the deleting of files to a background thread.
+_CLEAN_UP_SECONDS = 20
+
+
+class SchemaChange:
+    """Call it to send the statement. The next check reads what became of it."""
+
+    def __init__(
+        self, node: Node, database: str, prepare: Sequence[Statement], statement: Statement
+    ) -> None:
+        self._node = node
+        self._database = database
+        self._statement = statement
+        self._outcome: Outcome | None = None
+        with node.admin() as admin:
+            twin = open_schema(admin.session, f"{database}_twin")
+            real = open_schema(admin.session, database)
+            for schema, steps in ((twin, [*prepare, statement]), (real, prepare)):
+                schema.create()
+                for step in steps:
+                    schema.run(step)
+            self._before, self._after = real.catalog(), twin.catalog()
+            self._logged_before = real.logged_statements()
+            admin.make_durable()
+        if self._before == self._after:
+            raise PullplugError(f"{statement!r} changes nothing, so nothing could be checked.")
+
+    def __call__(self) -> None:
+        with contextlib.closing(self._node.connect()) as session:
+            self._outcome = Outcome.UNKNOWN
+            # An error proves nothing, since DDL can fail after it has done some of its work.
+            with contextlib.suppress(DatabaseError):
+                open_schema(session, self._database).run(self._statement)
+                self._outcome = Outcome.ACKNOWLEDGED
+
+    def read(self, admin: Admin) -> Iterator[SchemaRead]:
+        """What became of the statement, if it was sent since the last reading."""
+        outcome, self._outcome = self._outcome, None
+        if outcome is None:
+            return
+        node, schema = self._node, open_schema(admin.session, self._database)
+        node.patience.until(lambda: not schema.busy(), "the server to finish its DDL")
+        found, logged = schema.catalog(), schema.logged_statements()
+
+        def orphans() -> list[str]:
+            return schema.orphans(node.site.data_files(), found)
+
+        if "atomic_ddl" in node.engine.capabilities:
+            with contextlib.suppress(TimedOut):
+                node.patience.until(lambda: not orphans(), "files to go", _CLEAN_UP_SECONDS, 0.1)
+        statement = self._statement
+        text = statement if isinstance(statement, str) else json.dumps(statement, default=str)
+        verb = next(iter(statement.split() if isinstance(statement, str) else statement))
+        yield SchemaRead(
+            node.name,
+            text,
+            outcome,
+            self._before,
+            self._after,
+            found,
+            orphans(),
+            [line for table in found for line in admin.check_table(table, self._database)],
+            None if logged is None else logged != self._logged_before,
+            verb.lower(),
+        )

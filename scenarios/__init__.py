@@ -1,0 +1,1 @@
+"""Scenarios: one folder a theme, one file a question."""
