@@ -16,7 +16,8 @@ SQL, MYSQL, MONGO = (
     [
         pytest.param(Before("write", "redo"), marks=SQL),
         pytest.param(Before("sync", "binlog_index"), marks=SQL),
-        pytest.param(Before("write", "binlog", nth=2), marks=MYSQL),
+        pytest.param(Before("rename", "binlog_index"), marks=MYSQL),
+        pytest.param(Before("sync", "binlog", nth=2), marks=MYSQL),
         pytest.param(Before("write", "data", nth=3), marks=MONGO),
         pytest.param(Before("sync", "data"), marks=MONGO),
     ],

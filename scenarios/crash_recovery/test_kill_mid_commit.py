@@ -33,10 +33,11 @@ def test_kill_mid_commit(lab: Lab, point: CrashPoint) -> None:
 
 
 @pytest.mark.dbms("mongo")
+@pytest.mark.parametrize("concern", [None, {"w": 1, "j": True}], ids=["usual", "w1-j"])
 @pytest.mark.parametrize("point", MONGO_POINTS, ids=str)
-def test_kill_standalone(lab: Lab, point: CrashPoint) -> None:
+def test_kill_standalone(lab: Lab, point: CrashPoint, concern: dict[str, int] | None) -> None:
     """A standalone server recovers from its journal, and a replica set from its oplog."""
-    server = lab.server(standalone=True)
+    server = lab.server(standalone=True, write_concern=concern)
     with lab.load(server, Ledger()) as ledger:
         ledger.wait_for(acknowledged=500)
         server.kill(at=point)

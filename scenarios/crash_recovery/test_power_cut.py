@@ -26,9 +26,10 @@ def test_power_cut(lab: Lab, lose: Literal["all", "pages"]) -> None:
 
 
 @pytest.mark.dbms("mongo")
-def test_power_cut_standalone(lab: Lab) -> None:
+@pytest.mark.parametrize("concern", [None, {"w": 1, "j": True}], ids=["usual", "w1-j"])
+def test_power_cut_standalone(lab: Lab, concern: dict[str, int] | None) -> None:
     lab.require("tap")
-    server = lab.server(standalone=True)
+    server = lab.server(standalone=True, write_concern=concern)
     with lab.load(server, Ledger()) as ledger:
         ledger.wait_for(acknowledged=500)
         server.power_cut()

@@ -4,11 +4,11 @@ import statistics
 from collections.abc import Iterator
 
 import pytest
-from fixtures.backlog import MEGABYTE, Backlog
 
+from fixtures.backlog import MEGABYTE, Backlog
 from pullplug import Finding, Inconclusive, Lab, Ledger, Server
 
-BACKLOGS_MB = (10, 40, 80)
+BACKLOGS_MB = (20, 70, 140)
 OPEN_ROWS = 100_000
 
 

@@ -64,7 +64,8 @@ def install_packages(specs: Sequence[str], folder: Path) -> None:
                 bars.update(task, completed=sum(self.done.values()))
 
         packages = cache_root() / "conda" / "packages"
-        _run(rattler.install(records, folder, cache_dir=packages, reporter=Reporter()))
+        reporter = Reporter()  # type: ignore[abstract]  # The other callbacks do nothing.
+        _run(rattler.install(records, folder, cache_dir=packages, reporter=reporter))
         bars.update(task, completed=bars.tasks[0].total)
 
 

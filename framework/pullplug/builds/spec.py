@@ -36,9 +36,7 @@ def parse_spec(text: str) -> Spec:
     if scheme not in SCHEMES:
         close = difflib.get_close_matches(scheme.lower(), SCHEMES, n=1, cutoff=0.5)
         hint = f"Did you mean {close[0]}:{value or 'VERSION'}? " if close else ""
-        raise PullplugError(
-            f"{text!r} is not a server spec. {hint}A spec looks like {EXAMPLES}."
-        )
+        raise PullplugError(f"{text!r} is not a server spec. {hint}A spec looks like {EXAMPLES}.")
     if not value or (scheme in VERSIONED and not re.fullmatch(r"[0-9]+(\.[0-9]+){0,2}", value)):
         needs = "a version made of numbers" if scheme in VERSIONED else "a value"
         raise PullplugError(f"{text!r} needs {needs} after '{scheme}:', as in {EXAMPLES}.")

@@ -82,7 +82,9 @@ class BinlogModel:
         forgotten = self._logged_outside(binlog.executed)
         if new := self._new(reused | forgotten):
             effect = "were given out again" if reused else "are missing from its executed set"
-            message = f"The server forgot {counted(len(new), 'GTID')} in its binlog, which {effect}."
+            message = (
+                f"The server forgot {counted(len(new), 'GTID')} in its binlog, which {effect}."
+            )
             yield Finding(Kind.BINLOG_MISMATCH, message, self._node, "gtids_lost", some(new))
         unlogged = {
             (source, number)

@@ -54,7 +54,9 @@ class CounterModel:
 
     def check(self, contents: Contents, node: str) -> Iterator[Finding]:
         details = [
-            f"counter {key} is missing or extra" if by is None else f"counter {key} is off by {by:+}"
+            f"counter {key} is missing or extra"
+            if by is None
+            else f"counter {key} is off by {by:+}"
             for key, by in self.errors(contents).items()
             if self._reported.get(key, 0) != by
         ]

@@ -73,7 +73,7 @@ class Judge:
                 self._audit(event)
             case events.Durability():
                 self.settings = event.settings
-                self._context.lossy[event.node] = event.lossy
+                self._context.durability[event.node] = event
             case events.Injected(fault):
                 self.faults.append(fault)
                 if fault.landed:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from pullplug.history.events import Limits
+from pullplug.history.events import Durability, Limits
 from pullplug.results.model import Fault, Finding
 
 _FAULT_NAMES = {"kill": "the kill", "power_cut": "the power cut"}
@@ -15,8 +15,8 @@ class LossContext:
     limits: Limits
     faults: list[Fault] = field(default_factory=list)
     """Those that landed since the last audit."""
-    lossy: dict[str, dict[str, list[str]]] = field(default_factory=dict)
-    """By node, as in the Durability event."""
+    durability: dict[str, Durability] = field(default_factory=dict)
+    """By node."""
 
     def measure(self, finding: Finding, oldest: float, now: float, *hazards: str) -> Finding:
         """Add the time from the `oldest` write concerned to the fault, and who is to blame."""
@@ -25,11 +25,12 @@ class LossContext:
         window = round(max(0.0, (_moment(fault) if fault else now) - oldest), 3)
         name = _FAULT_NAMES.get(fault.kind, "the fault") if fault else "the check"
         message = f"{finding.message[:-1]}; the oldest was {window:.3f} s before {name}."
-        finding = replace(finding, message=message, window_seconds=window)
+        signature = ":".join(filter(None, [finding.signature, self._of(finding).trait]))
+        finding = replace(finding, message=message, window_seconds=window, signature=signature)
         return self.blame(finding, *hazards, *(fault.kind for fault in self.faults))
 
     def blame(self, finding: Finding, *hazards: str) -> Finding:
-        lossy = self.lossy.get(finding.node, {})
+        lossy = self._of(finding).lossy
         settings = list(dict.fromkeys(s for hazard in hazards for s in lossy.get(hazard, ())))
         if not settings:
             return finding
@@ -41,6 +42,9 @@ class LossContext:
         window = finding.window_seconds
         limit = self.limits.max_loss
         return bool(self.faults) and window is not None and limit > 0 and window <= limit
+
+    def _of(self, finding: Finding) -> Durability:
+        return self.durability.get(finding.node, Durability(finding.node, {}))
 
 
 def _moment(fault: Fault) -> float:

@@ -7,6 +7,8 @@ from pullplug.errors import PullplugError
 CAPABILITIES = {
     "server": "Name a server that this machine can get, with --dbms.",
     "tap": "Run `pullplug doctor` to see why.",
+    "containers": "Use --dbms docker:IMAGE, with a Docker engine running.",
+    "namespaces": "Allow user namespaces, run as root, or use --dbms-runtime docker.",
     "settings": "Run the scenario without the setting that it conflicts with.",
     "sql": "Use a MySQL, Percona or MariaDB server.",
     "binlog": "Use an SQL server, and turn on log_bin in its settings.",

@@ -3,6 +3,7 @@
 docs/known-findings.md has the evidence for each.
 """
 
+import math
 import re
 from dataclasses import dataclass
 
@@ -23,6 +24,8 @@ class KnownFinding:
     """A pattern for the finding's whole signature."""
     since: Version = ()
     fixed: Version | None = None
+    max_window: float = math.inf
+    """A loss that reaches further back than this is some other fault."""
 
 
 KNOWN = (
@@ -60,6 +63,15 @@ KNOWN = (
         since=(5,),
         fixed=(5, 0, 3),
     ),
+    KnownFinding(
+        "a standalone MongoDB 8 acknowledges w:majority before the journal has it, even with "
+        "j:true; use w:1 with j:true",
+        MONGO_FAMILIES,
+        (Kind.LOST_WRITE,),
+        "rows:standalone_majority",
+        since=(8,),
+        max_window=2.0,
+    ),
 )
 
 
@@ -71,6 +83,7 @@ def known_reference(identity: Identity, finding: Finding) -> str:
             and known.since <= identity.version
             and (known.fixed is None or identity.version < known.fixed)
             and finding.kind in known.kinds
+            and (finding.window_seconds or 0) <= known.max_window
             and re.fullmatch(known.signature, finding.signature)
         ):
             return known.reference

@@ -124,6 +124,8 @@ class Durability(_Event, frozen=True):
     settings: dict[str, str]
     lossy: dict[str, list[str]] = {}
     """Those that allow harm: under "kill", "power_cut", "binlog" or "corruption"."""
+    trait: str = ""
+    """Names a set-up in which a known bug loses writes. It joins the loss's signature."""
 
 
 class Injected(_Event, frozen=True):

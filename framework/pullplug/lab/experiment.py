@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from random import Random
+from typing import Any
 
 from pullplug.checks.judge import Judge
 from pullplug.checks.verdict import Control, label
@@ -19,6 +20,7 @@ from pullplug.lab.evidence import Snapshots
 from pullplug.lab.options import RunOptions
 from pullplug.lab.reading import read_node, settle_unknown_writes
 from pullplug.results.model import Fault, Finding, Kind, Measurement, Ops
+from pullplug.runtimes.site import SiteRequest
 from pullplug.topologies.node import Node
 from pullplug.topologies.template import template
 from pullplug.workloads.load import Load
@@ -52,20 +54,25 @@ class Experiment:
             undo.callback(self.history.close)
             # Clients that are blocked in a server come back only once it has gone.
             undo.callback(self._join_loads)
-            self.runtime = undo.enter_context(contextlib.closing(options.new_runtime()))
+            self.runtime = undo.enter_context(contextlib.closing(options.new_runtime(target)))
             undo.callback(self._abandon_loads)
             self.undo = undo.pop_all()
         self.snapshots = Snapshots(self.runtime.scratch(), options.keep_bytes)
         self._reader = HistoryReader(self.history.path)
         self._verified_bytes = 0
 
-    def add_node(self, setup: Setup, data: Path | None = None) -> Node:
-        """A node that has not been started, on a copy of `data` or else on an empty database."""
+    def add_node(self, setup: Setup, data: Path | None = None, **needs: Any) -> Node:
+        """A node that has not been started, on a copy of `data` or else on an empty database.
+
+        `needs` are further fields of its SiteRequest.
+        """
         engine, options = self.target.engine, self.options
         name = f"node{len(self.nodes) + 1}"
-        site = self.runtime.site(name, engine.mappable)
+        site = self.runtime.site(SiteRequest(name, engine.mappable, **needs))
         site.load_data(data or template(self.target, setup, options.new_runtime, options.patience))
-        self.nodes.append(Node(name, engine, site, setup, self.history, options.patience, self.folder))
+        self.nodes.append(
+            Node(name, engine, site, setup, self.history, options.patience, self.folder)
+        )
         return self.nodes[-1]
 
     def loads_on(self, nodes: Sequence[Node]) -> list[Load]:

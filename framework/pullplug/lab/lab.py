@@ -61,12 +61,14 @@ class Lab:
         standalone: bool = False,
         write_concern: Mapping[str, Any] | None = None,
         redo_mb: int | None = None,
+        memory_mb: int | None = None,
         tap: bool = True,
     ) -> Server:
         """Start a server on an empty database.
 
         `settings` are keyed as for --dbms-set. MongoDB runs as a replica set of one, unless it is
-        `standalone`. `redo_mb` sizes InnoDB's redo log on any version.
+        `standalone`. `redo_mb` sizes InnoDB's redo log on any version. `memory_mb` limits a
+        container's memory.
         """
         experiment = self._experiment
         mongo = self.dbms.family in MONGO_FAMILIES
@@ -78,7 +80,8 @@ class Lab:
             may_override=experiment.control is not None,
         )
         replica_set = "pullplug" if mongo and not standalone else ""
-        node = experiment.add_node(replace(setup, redo_mb=redo_mb, replica_set=replica_set))
+        setup = replace(setup, redo_mb=redo_mb, replica_set=replica_set)
+        node = experiment.add_node(setup, memory_mb=memory_mb)
         first_boot(
             node,
             tap and self.has("tap"),
@@ -126,7 +129,9 @@ class Lab:
     ) -> None:
         """Add a table to the report. `plot` draws the other columns against the first."""
         table = [list(row) for row in rows]
-        if any(len(row) != len(columns) or not all(isinstance(c, Cell) for c in row) for row in table):
+        if any(
+            len(row) != len(columns) or not all(isinstance(c, Cell) for c in row) for row in table
+        ):
             raise PullplugError(f"Each row of {title!r} needs {len(columns)} numbers or texts.")
         self._experiment.measurements.append(Measurement(title, list(columns), table, note, plot))
 

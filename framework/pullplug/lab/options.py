@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from pullplug.engines.identify import Target
 from pullplug.engines.setup import Setting
 from pullplug.errors import PullplugError
 from pullplug.history.events import Limits
@@ -29,7 +30,7 @@ class RunOptions:
     keep_bytes: int = 512 << 20
     """The largest datadir or core that a failure keeps."""
 
-    def new_runtime(self) -> Runtime:
+    def new_runtime(self, target: Target) -> Runtime:
         return NativeRuntime(self.work_dir, self.patience, self.keep_bytes)
 
 

@@ -1,5 +1,6 @@
 """One server, as a scenario sees it."""
 
+import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Literal
@@ -12,6 +13,7 @@ from pullplug.engines.session import DatabaseError
 from pullplug.engines.sql.session import SqlSession
 from pullplug.errors import PullplugError, Unavailable
 from pullplug.faults import crash
+from pullplug.faults.pause import pause
 from pullplug.faults.points import CrashPoint, check_choice
 from pullplug.faults.recovery import kill_during_recovery
 from pullplug.history.events import Checked, Event, Reported
@@ -118,6 +120,12 @@ class Server:
             self._note_fallback(at)
         fault = kill_during_recovery(self._node, at if tapped else None)
         self._experiment.record_fault(self._cut(fault, "all") if power_cut else fault)
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """Freeze the server for the length of a `with` block."""
+        with pause(self._node, self._experiment.record_fault):
+            yield
 
     def recover(self, tap: bool = True, hang_seconds: float = startup.HANG_SECONDS) -> Recovery:
         """Start the server again, time it, run every check, and let its loads go on.

@@ -9,7 +9,8 @@ from pullplug.engines.setup import Option, Setting, Setup, parse_setting
 from pullplug.errors import Unavailable
 from pullplug.lab.options import RunOptions
 
-Settings = Mapping[str, str | int | float | bool | None]
+Settings = Mapping[str, object]
+"""Values are written as text. None gives a bare flag."""
 
 _SYNONYMS = {"on": "1", "true": "1", None: "1", "off": "0", "false": "0"}
 

@@ -49,7 +49,9 @@ def add_arguments(group: pytest.OptionGroup) -> None:
     )
     group.addoption("--write-concern", metavar="DOC", help="what the application uses on MongoDB")
     group.addoption("--reports-dir", metavar="DIR", help="where reports go (default: reports/)")
-    group.addoption("--work-dir", metavar="DIR", help="where datadirs go (default: the temp folder)")
+    group.addoption(
+        "--work-dir", metavar="DIR", help="where datadirs go (default: the temp folder)"
+    )
     group.addoption("--fault-seed", type=int, metavar="N", help="repeat an earlier run's plan")
     group.addoption(
         "--timeout-scale", type=_scale, default=1.0, metavar="X", help="stretch every deadline"

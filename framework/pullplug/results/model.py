@@ -115,6 +115,23 @@ class Measurement(Struct, frozen=True):
     """Draw the other columns against the first."""
 
 
+class ConfigChange(Struct, frozen=True):
+    """An option of the user's config file that was not used as written."""
+
+    option: str
+    place: str
+    """The file and line."""
+    change: str
+
+
+class NodeState(Struct, frozen=True):
+    """From this moment on, this is how one node of a cluster saw itself and its peers."""
+
+    at: float
+    node: str
+    state: str
+
+
 class Dbms(Struct, frozen=True):
     label: str
     family: str
@@ -141,6 +158,8 @@ class Result(Struct, frozen=True, kw_only=True):
     notes: list[str] = []
     settings: dict[str, str] = {}
     """The durability settings, as the running server reported them."""
+    config_changes: list[ConfigChange] = []
+    states: list[NodeState] = []
     seed: int = 0
     seconds: float = 0.0
     folder: str = ""
@@ -154,5 +173,7 @@ class Run(Struct, kw_only=True):
     finished: bool = False
     """False while the run is under way, and after it was interrupted."""
     arguments: list[str] = []
+    answer: list[str] = []
+    """For a run with the user's own config: what it loses and what to change, in plain words."""
     host: dict[str, Cell] = {}
     results: list[Result]

@@ -30,5 +30,14 @@ def adopt_orphans() -> None:
     prctl(_PR_SET_CHILD_SUBREAPER, 1)
 
 
+def unshare(flags: int) -> None:
+    checked(libc.unshare(flags))
+
+
+def mount(source: str, target: str, kind: str, flags: int, options: str = "") -> None:
+    names = map(os.fsencode, (source, target, kind))
+    checked(libc.mount(*names, ctypes.c_ulong(flags), options.encode()))
+
+
 def forgo_privileges() -> None:
     prctl(_PR_SET_NO_NEW_PRIVS, 1)

@@ -3,15 +3,17 @@
 import contextlib
 import os
 import shutil
+import signal
 from pathlib import Path, PurePosixPath
 
 import psutil
 
+from pullplug.errors import Unavailable
 from pullplug.runtimes import sparse
 from pullplug.runtimes.keeper.client import Keeper
 from pullplug.runtimes.ports import LOOPBACK, reserve_port
 from pullplug.runtimes.rpc import Caller
-from pullplug.runtimes.site import Endpoint, Launch, Layout
+from pullplug.runtimes.site import Endpoint, Launch, Layout, SiteRequest
 from pullplug.runtimes.stacks import thread_stacks
 from pullplug.runtimes.tap import selftest
 from pullplug.runtimes.tap.client import Tap
@@ -33,6 +35,15 @@ class NativeProcess:
     def signal(self, number: int) -> None:
         self._parent.call("signal", pid=self.pid, number=number)
 
+    def freeze(self, frozen: bool) -> None:
+        self.signal(signal.SIGSTOP if frozen else signal.SIGCONT)
+
+    def is_frozen(self) -> bool:
+        try:
+            return all(process.status() == psutil.STATUS_STOPPED for process in self._tree())
+        except psutil.Error:
+            return False
+
     def cpu_seconds(self) -> float | None:
         try:
             return sum(sum(process.cpu_times()[:2]) for process in self._tree())
@@ -52,12 +63,12 @@ class NativeProcess:
 
 
 class NativeSite:
-    def __init__(self, runtime: "NativeRuntime", name: str, mappable: str) -> None:
+    def __init__(self, runtime: "NativeRuntime", request: SiteRequest) -> None:
         self._runtime = runtime
-        self._mappable = mappable
+        self._mappable = request.mappable
         self._tap: Tap | None = None
-        self.root = runtime.scratch() / name
-        self._run = runtime.sockets / name
+        self.root = runtime.scratch() / request.name
+        self._run = runtime.sockets / request.name
         for folder in (self.root / "data", self.root / "tmp", self._run):
             folder.mkdir(parents=True)
         self.layout = Layout(
@@ -141,8 +152,10 @@ class NativeRuntime:
             self.sockets = self.keeper.make_folder(selftest.short_temp_folder())
             self.undo = undo.pop_all()
 
-    def site(self, name: str, mappable: str) -> NativeSite:
-        return NativeSite(self, name, mappable)
+    def site(self, request: SiteRequest) -> NativeSite:
+        if request.memory_mb:
+            raise Unavailable("containers", "A memory limit needs --dbms-runtime docker.")
+        return NativeSite(self, request)
 
     def tap_problem(self) -> str | None:
         problem = selftest.tap_problem()

@@ -50,11 +50,28 @@ class Launch:
     env: Mapping[str, str] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class SiteRequest:
+    """What a node needs of its site. A runtime raises Unavailable for what it cannot give."""
+
+    name: str
+    mappable: str = ""
+    """Matches the files that the server cannot run without mapping."""
+    memory_mb: int | None = None
+    volume_mb: int | None = None
+    """Put the layout's root on a volume of this size, which outlasts the server's boots."""
+
+
 class Process(Protocol):
     def status(self) -> int | None:
         """The exit status, negative for a signal; None while it runs."""
 
     def signal(self, number: int) -> None: ...
+
+    def freeze(self, frozen: bool) -> None: ...
+
+    def is_frozen(self) -> bool:
+        """As the kernel or the container engine reports it."""
 
     def cpu_seconds(self) -> float | None: ...
 
@@ -93,8 +110,7 @@ class Site(Protocol):
 
 
 class Runtime(Protocol):
-    def site(self, name: str, mappable: str) -> Site:
-        """A place for a new node. `mappable` matches the files that its server must map."""
+    def site(self, request: SiteRequest) -> Site: ...
 
     def tap_problem(self) -> str | None:
         """Why there can be no I/O tap here, with advice; None if there can."""

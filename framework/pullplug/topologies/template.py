@@ -10,7 +10,7 @@ from pullplug.engines.identify import Target
 from pullplug.engines.setup import Setup
 from pullplug.history.events import Limits
 from pullplug.history.file import HISTORY, HistoryWriter
-from pullplug.runtimes.site import Runtime
+from pullplug.runtimes.site import Runtime, SiteRequest
 from pullplug.topologies.boot import describe_exit
 from pullplug.topologies.node import Node
 from pullplug.topologies.startup import NotUp, Startup, first_boot, refusal
@@ -21,7 +21,7 @@ _REVISION = 1
 
 
 def template(
-    target: Target, setup: Setup, new_runtime: Callable[[], Runtime], patience: Patience
+    target: Target, setup: Setup, new_runtime: Callable[[Target], Runtime], patience: Patience
 ) -> Path:
     """A cleanly stopped datadir that suits `setup`."""
     fixed = target.engine.template_setup(setup)
@@ -30,11 +30,13 @@ def template(
 
     def fill(folder: Path) -> None:
         with contextlib.ExitStack() as undo:
-            runtime = undo.enter_context(contextlib.closing(new_runtime()))
+            runtime = undo.enter_context(contextlib.closing(new_runtime(target)))
             history = HistoryWriter(runtime.scratch() / HISTORY, Limits())
             undo.callback(history.close)
-            site = runtime.site("template", target.engine.mappable)
-            node = Node("template", target.engine, site, fixed, history, patience, runtime.scratch())
+            site = runtime.site(SiteRequest("template", target.engine.mappable))
+            node = Node(
+                "template", target.engine, site, fixed, history, patience, runtime.scratch()
+            )
             _initialize(node)
             first_boot(node, False)
             with node.admin() as admin:

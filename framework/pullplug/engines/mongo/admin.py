@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Mapping
 
 from pullplug.engines.engine import DATABASE
-from pullplug.engines.mongo.session import MongoSession, classified
+from pullplug.engines.mongo.session import Document, MongoSession
 from pullplug.engines.setup import Setup
 from pullplug.history.events import Binlog, Durability
 from pullplug.runtimes.site import Layout
@@ -27,13 +27,13 @@ class MongoAdmin:
             self.session.command({"replSetInitiate": config})
 
     def commit(self) -> None:
-        concern = self.session.write_concern
-        probe = self.session.client[_HARNESS_DATABASE].get_collection("probe", write_concern=concern)
-        with classified():
-            probe.update_one({"_id": 1}, {"$inc": {"n": 1}}, upsert=True)
+        self._write_probe(self.session.write_concern.document)
 
     def make_durable(self) -> None:
-        self.session.command("fsync")
+        if self._setup.replica_set:
+            self._write_probe({"w": "majority", "j": True})  # The oplog is durable in order.
+        else:
+            self.session.command("fsync")
 
     def durability(self, node: str) -> Durability:
         concern = self._setup.write_concern
@@ -47,11 +47,17 @@ class MongoAdmin:
         }
         # A majority waits for the journal unless told otherwise.
         journaled = concern.get("j", concern.get("w", "majority") == "majority")
-        lossy = [] if journaled else [f"writeConcern={json.dumps(concern, separators=',:')}"]
+        lossy = [] if journaled else [f"writeConcern={json.dumps(concern, separators=(',', ':'))}"]
         if journal.get("enabled") is False:
             settings["storage.journal.enabled"] = "false"
             lossy.append("storage.journal.enabled=false")
-        return Durability(node, settings, {"kill": lossy, "power_cut": lossy} if lossy else {})
+        alone = not self._setup.replica_set and concern.get("w", "majority") == "majority"
+        return Durability(
+            node,
+            settings,
+            {"kill": lossy, "power_cut": lossy} if lossy else {},
+            "standalone_majority" if alone and not lossy else "",
+        )
 
     def backlog_bytes(self, files: Callable[[], Mapping[str, int]]) -> int | None:
         # No statistic counts from the last checkpoint, and each of these two is an upper bound:
@@ -73,7 +79,9 @@ class MongoAdmin:
         return None
 
     def is_connected(self, tag: str) -> bool:
-        return bool(self.session.command({"currentOp": 1, "appName": tag, "active": True})["inprog"])
+        return bool(
+            self.session.command({"currentOp": 1, "appName": tag, "active": True})["inprog"]
+        )
 
     def status(self) -> str:
         answers = {name: self.session.command(name) for name in ("currentOp", "serverStatus")}
@@ -84,3 +92,8 @@ class MongoAdmin:
 
     def close(self) -> None:
         self.session.close()
+
+    def _write_probe(self, concern: Document) -> None:
+        update = {"q": {"_id": 1}, "u": {"$inc": {"n": 1}}, "upsert": True}
+        command = {"update": "probe", "updates": [update], "writeConcern": concern}
+        self.session.write(command, _HARNESS_DATABASE, None)

@@ -61,7 +61,9 @@ class MongoSession:
     def command(self, command: str | Mapping[str, Any], database: str = "admin") -> Document:
         """Run a command. Errors are raised as DatabaseError, with the server's code."""
         with classified():
-            return self.client[database].command(command if isinstance(command, str) else {**command})
+            return self.client[database].command(
+                command if isinstance(command, str) else {**command}
+            )
 
     def write(self, command: Document, database: str, session: ClientSession | None) -> int:
         """Send a write command once, and return how many documents it matched.

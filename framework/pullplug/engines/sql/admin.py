@@ -38,7 +38,9 @@ class SqlAdmin:
         """An SQL server already does."""
 
     def commit(self) -> None:
-        self.session.execute(f"INSERT INTO {_PROBE} VALUES (1, 0) ON DUPLICATE KEY UPDATE n = n + 1")
+        self.session.execute(
+            f"INSERT INTO {_PROBE} VALUES (1, 0) ON DUPLICATE KEY UPDATE n = n + 1"
+        )
 
     def make_durable(self) -> None:
         self.session.execute("FLUSH NO_WRITE_TO_BINLOG ENGINE LOGS")
@@ -55,7 +57,9 @@ class SqlAdmin:
         return int(newest[1]) - int(checkpoint[1]) if newest and checkpoint else None
 
     def check_table(self, table: str, database: str = DATABASE) -> list[str]:
-        rows = self.session.query(f"CHECK TABLE {quote_name(database)}.{quote_name(table)} EXTENDED")
+        rows = self.session.query(
+            f"CHECK TABLE {quote_name(database)}.{quote_name(table)} EXTENDED"
+        )
         if rows[-1][2:] == ("status", "OK") and all(row[2].lower() != "error" for row in rows):
             return []
         return [f"{table}: {level}: {text}" for _, _, level, text in rows if level != "note"]

@@ -65,7 +65,9 @@ def _read_file(session: SqlSession, name: str) -> BinlogFile:
 def _events(session: SqlSession, name: str) -> Iterator[tuple[str, str]]:
     position = 4
     while True:
-        page = session.query("SHOW BINLOG EVENTS IN %s FROM %s LIMIT %s", (name, position, _PAGE_EVENTS))
+        page = session.query(
+            "SHOW BINLOG EVENTS IN %s FROM %s LIMIT %s", (name, position, _PAGE_EVENTS)
+        )
         last = len(page) < _PAGE_EVENTS or page[-1][1] == position
         if not last:
             # The events of a compressed transaction share a position, so the next page starts

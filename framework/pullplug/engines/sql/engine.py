@@ -27,7 +27,9 @@ _ROLES = {
 # there too, unless the server has undo tablespaces.
 _SYSTEM_TABLESPACE = r"/ibdata\d+$"
 _MARIADB_SCRIPTS = ("system_tables", "performance_tables", "system_tables_data", "sys_schema")
-_MARIADB_PREAMBLE = "CREATE DATABASE IF NOT EXISTS mysql;\nUSE mysql;\nSET @auth_root_socket=NULL;\n"
+_MARIADB_PREAMBLE = (
+    "CREATE DATABASE IF NOT EXISTS mysql;\nUSE mysql;\nSET @auth_root_socket=NULL;\n"
+)
 
 
 class SqlEngine:
@@ -62,7 +64,9 @@ class SqlEngine:
         return options.is_promise(key)
 
     def template_setup(self, setup: Setup) -> Setup:
-        fixed = [o for o in setup.options if self.option_key(o[0]) in options.FIXED_AT_INITIALISATION]
+        fixed = [
+            o for o in setup.options if self.option_key(o[0]) in options.FIXED_AT_INITIALISATION
+        ]
         # With no binlog and no GTIDs, each node's own start clean.
         quiet = [("skip_log_bin", None), ("loose_gtid_mode", "OFF")]
         return Setup(options=(*fixed, *quiet))

@@ -16,7 +16,10 @@ MYSQL_LOGS = LogPatterns(
             r"scanned up to log sequence number|MY-012550",
         ),
         "apply": (r"Starting an apply batch|MY-012532", r"Apply batch completed|MY-012535"),
-        "binlog": (r"Starting crash recovery\.\.\.|MY-010229", r"Crash recovery finished|MY-010232"),
+        "binlog": (
+            r"Starting crash recovery\.\.\.|MY-010229",
+            r"Crash recovery finished|MY-010232",
+        ),
         "rollback": _ROLLBACK,
     },
     ready="ready for connections",

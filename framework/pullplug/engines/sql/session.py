@@ -50,7 +50,7 @@ class SqlSession:
         except (pymysql.MySQLError, OSError) as error:
             raise _classified(error) from error
         self._cursor = self.connection.cursor()
-        self.tag = str(self.connection.thread_id())
+        self.tag = str(self.connection.thread_id())  # type: ignore[no-untyped-call]
 
     def execute(self, statement: str, arguments: Sequence[object] | None = None) -> int:
         """Run a statement, with `%s` for each argument. Returns how many rows it changed."""

@@ -5,7 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-
 from pullplug.errors import PullplugError
 from pullplug.runtimes.rpc import Caller
 from pullplug.waiting import Patience
@@ -40,6 +39,10 @@ class Keeper:
     def make_folder(self, parent: Path) -> Path:
         """A private folder that goes when the keeper does."""
         return Path(self.caller.call("make_folder", parent=str(parent.resolve())))
+
+    def outside(self, path: Path) -> Path:
+        """The name by which pytest reaches a path in the keeper's mount namespace."""
+        return Path(f"/proc/{self._process.pid}/root{path}")
 
     def close(self) -> None:
         self.caller.close()

@@ -102,7 +102,7 @@ class Supervisor:
     def serve(self, listener: Listener) -> None:
         notification = listener.receive()
         if notification is None or self._killed:
-            return
+            return None
         self.undo.returned(notification.thread)
         call = self._decoder.decode(notification)
         if call is None:
@@ -117,7 +117,7 @@ class Supervisor:
 
     def _release(self, notification: Notification) -> None:
         if self.listener is None or self._killed:
-            return
+            return None
         try:
             # Decoded again, since the file's end may have moved while the call waited.
             if call := self._decoder.decode(notification):

@@ -1,0 +1,33 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+# Passed on to pytest, as in: make run ARGS="--dbms mysql:8.0"
+ARGS ?=
+
+SERVERS := mysql:5.7 mysql:8.0 mysql:8.4 mysql:9 mariadb:10.5 mariadb:10.11 mariadb:11.8 \
+           mongodb:5.0 mongodb:6.0 mongodb:7.0 mongodb:8.0 mongodb:8
+
+.PHONY: run test lint full
+
+run: $(VENV)/.ready
+	$(BIN)/pytest scenarios/crash_recovery -n 2 $(ARGS)
+
+test: $(VENV)/.ready
+	$(BIN)/pytest tests -n 2 $(ARGS)
+	$(BIN)/pytest scenarios --smoke -n 2 $(ARGS)
+
+lint: $(VENV)/.ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+full: test
+	$(BIN)/pytest scenarios -n 2 $(addprefix --dbms ,$(SERVERS)) $(ARGS)
+
+$(VENV)/.ready: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11, 4) and \
+		"pullplug needs Python 3.11.4 or newer. Name one with: make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@

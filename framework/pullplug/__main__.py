@@ -1,0 +1,3 @@
+from pullplug.cli import main
+
+main()

@@ -1,0 +1,27 @@
+"""The `pullplug` command. Each module here adds its own commands to `app`."""
+
+import importlib
+import pkgutil
+import sys
+
+import typer
+
+from pullplug.errors import PullplugError
+
+app = typer.Typer(
+    help="Crash real database servers and prove what survived.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    for module in pkgutil.iter_modules(__path__):
+        importlib.import_module(f"{__name__}.{module.name}")
+    try:
+        app(prog_name="pullplug")
+    except PullplugError as error:
+        print(f"pullplug: {error}", file=sys.stderr)
+        sys.exit(2)

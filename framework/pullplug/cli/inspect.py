@@ -1,0 +1,60 @@
+"""`pullplug inspect`."""
+
+import contextlib
+import shlex
+import sys
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pullplug.builds.spec import parse_spec
+from pullplug.cli import app
+from pullplug.engines.identify import find_target
+from pullplug.errors import PullplugError
+from pullplug.lab import evidence
+from pullplug.lab.experiment import Experiment
+from pullplug.lab.options import RunOptions
+from pullplug.results.files import read_versioned
+from pullplug.topologies.startup import first_boot
+
+
+@app.command()
+def inspect(
+    folder: Annotated[Path, typer.Argument(help="A kept datadir, or a result or run with one.")],
+    dbms: Annotated[
+        str | None, typer.Option(metavar="SPEC", help="Use this server, not the one that ran.")
+    ] = None,
+) -> None:
+    """Start a server on a copy of a datadir that a failure kept, and print the client command."""
+    manifest = _only_manifest(folder)
+    kept = read_versioned(manifest, evidence.KeptDatadir, evidence.FORMAT)
+    target = find_target(parse_spec(dbms or kept.dbms.spec))
+    with (
+        tempfile.TemporaryDirectory(prefix="pullplug-") as logs,
+        contextlib.closing(Experiment(target, RunOptions(), Path(logs))) as experiment,
+    ):
+        setup = target.engine.for_inspection(kept.setup)
+        node = experiment.add_node(setup, manifest.with_name("data"))
+        first_boot(node, tapped=False)
+        typer.echo(f"{target.engine.identity} has recovered a copy. Its log is {node.boot.log}")
+        typer.echo(shlex.join(target.engine.client_command(node.site.endpoint)))
+        typer.echo("Press Enter to stop it and delete the copy.")
+        with contextlib.suppress(KeyboardInterrupt):
+            sys.stdin.readline()
+
+
+def _only_manifest(folder: Path) -> Path:
+    found = sorted(
+        p for depth in ("", "*/", "*/*/") for p in folder.glob(depth + evidence.MANIFEST)
+    )
+    if not found:
+        raise PullplugError(
+            f"{folder} holds no kept datadir. Only a failure keeps one, in NODE-datadir inside "
+            "its result's folder."
+        )
+    if len(found) > 1:
+        names = "".join(f"\n  {path.parent}" for path in found)
+        raise PullplugError(f"{folder} holds several datadirs. Name one of them:{names}")
+    return found[0]

@@ -1,0 +1,40 @@
+"""Moves the keeper into namespaces of its own, where it may mount and make networks."""
+
+import functools
+import os
+import sys
+from pathlib import Path
+
+from pullplug.errors import Unavailable
+from pullplug.runtimes import linux
+
+NEW_MOUNTS, NEW_USER, NEW_NETWORK = 0x00020000, 0x10000000, 0x40000000
+_RECURSIVE, _SLAVE = 1 << 14, 1 << 19
+
+ADVICE = (
+    "Allow user namespaces (on Ubuntu: sysctl kernel.apparmor_restrict_unprivileged_userns=0), "
+    "run as root, or use --dbms-runtime docker."
+)
+
+
+@functools.cache
+def isolate() -> None:
+    """From now on, the keeper's mounts are its own and its later children's, and die with them.
+
+    The user keeps the same id inside, so servers run with no more rights than before.
+    """
+    if sys.platform != "linux":
+        raise Unavailable("namespaces", "Only Linux has namespaces. Use --dbms-runtime docker.")
+    user, group = os.geteuid(), os.getegid()
+    try:
+        try:
+            linux.unshare(NEW_MOUNTS)
+        except PermissionError:
+            linux.unshare(NEW_USER | NEW_MOUNTS)
+            Path("/proc/self/setgroups").write_text("deny")
+            Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
+            Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
+        linux.mount("none", "/", "", _RECURSIVE | _SLAVE)
+    except OSError as error:
+        message = f"This user cannot make namespaces here ({error.strerror}). {ADVICE}"
+        raise Unavailable("namespaces", message) from error

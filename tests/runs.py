@@ -1,0 +1,71 @@
+"""Runs pytest and the pullplug command in processes of their own."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+CHECKOUT = Path(__file__).parent.parent
+SCENARIOS = CHECKOUT / "scenarios"
+MYSQL, MARIADB, MONGODB = DEFAULTS = ("mysql:8.4", "mariadb:10.11", "mongodb:8.0")
+SECONDS = 900
+
+
+@dataclass
+class Done:
+    status: int
+    stdout: str
+    output: str
+    reports: Path
+
+    @property
+    def folder(self):
+        return self.reports / "latest"
+
+    @property
+    def results(self):
+        return json.loads((self.folder / "results.json").read_text())["results"]
+
+    @property
+    def result(self):
+        (only,) = self.results
+        return only
+
+
+class Suite:
+    def __init__(self, folder):
+        self.folder = folder
+        self.reports = folder / "reports"
+
+    def write(self, source, name="test_case.py"):
+        header = "import pytest\nfrom pullplug import *\n\n" if name.endswith(".py") else ""
+        (self.folder / name).write_text(header + textwrap.dedent(source))
+
+    def command(self, module, *arguments):
+        return [sys.executable, "-m", module, *map(str, arguments)]
+
+    def pytest(self, *arguments, **how):
+        options = ("-p", "no:cacheprovider", f"--reports-dir={self.reports}")
+        return self._run(self.command("pytest", *options, *arguments), **how)
+
+    def pullplug(self, *arguments, **how):
+        return self._run(self.command("pullplug", *arguments), **how)
+
+    def environment(self, env=None):
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")}
+        return {**inherited, **{k: str(v) for k, v in (env or {}).items()}}
+
+    def _run(self, command, env=None, stdin=""):
+        done = subprocess.run(
+            command,
+            cwd=self.folder,
+            env=self.environment(env),
+            input=stdin,
+            capture_output=True,
+            text=True,
+            timeout=SECONDS,
+        )
+        return Done(done.returncode, done.stdout, done.stdout + done.stderr, self.reports)
