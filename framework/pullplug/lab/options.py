@@ -7,10 +7,12 @@ from typing import Any
 
 import yaml
 
+from pullplug.engines.engine import Engine
 from pullplug.engines.identify import Target
 from pullplug.engines.setup import Setting
 from pullplug.errors import PullplugError
 from pullplug.history.events import Limits
+from pullplug.results.model import ConfigChange
 from pullplug.runtimes.native import NativeRuntime
 from pullplug.runtimes.site import Runtime
 from pullplug.waiting import Patience
@@ -32,6 +34,10 @@ class RunOptions:
 
     def new_runtime(self, target: Target) -> Runtime:
         return NativeRuntime(self.work_dir, self.patience, self.keep_bytes)
+
+    def config_changes(self, engine: Engine) -> list[ConfigChange]:
+        """What was done to the user's config file for this server; empty if it has none."""
+        return []
 
 
 def parse_write_concern(text: str) -> dict[str, Any]:
