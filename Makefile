@@ -26,8 +26,8 @@ full: test
 	$(BIN)/pytest scenarios -n 2 $(addprefix --dbms ,$(SERVERS)) $(ARGS)
 
 $(VENV)/.ready: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11, 4) and \
-		"pullplug needs Python 3.11.4 or newer. Name one with: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"pullplug needs Python 3.11 or newer. Name one with: make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@

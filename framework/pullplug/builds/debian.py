@@ -5,7 +5,6 @@ import os
 import platform
 import re
 import sys
-import tarfile
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -19,6 +18,7 @@ from pullplug.builds.apt_mirror import Package
 from pullplug.builds.progress import progress_bars
 from pullplug.builds.source import NoSource, Withdrawn
 from pullplug.builds.spec import newest, parse_version
+from pullplug.builds.tar import tarfile
 from pullplug.builds.wrappers import write_wrappers
 
 # The series that each release carries. It only says where to look: the index gives the version.
