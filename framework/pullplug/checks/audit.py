@@ -9,7 +9,7 @@ from pullplug.checks.binlog import BinlogModel
 from pullplug.checks.contents import CounterModel, check_integrity
 from pullplug.checks.findings import MAX_DETAILS, counted, some
 from pullplug.checks.loss import LossContext
-from pullplug.checks.operations import ACKNOWLEDGED, Operations
+from pullplug.checks.operations import ACKNOWLEDGED, UNKNOWN, Operations
 from pullplug.checks.rows import Differences, RowModel
 from pullplug.errors import PullplugError
 from pullplug.history.events import Audit, Binlog, Invoke, Table
@@ -101,18 +101,22 @@ class Auditor:
         wrong = model.disagreements(
             touched | moved, lambda op: tables[ops.table[op]].rows.is_deleted(ops.key[op])
         )
-        window = None
+        window, cause = None, ""
         if wrong:
             oldest = min(ops.ended[op] for op in wrong)
             finding = self._context.measure(model.describe(wrong), oldest, now, "binlog")
             window = finding.window_seconds
-            yield finding
+            # Writes that were in flight at an earlier crash, and that its recovery committed.
+            recovered = (ops.outcome[op] == UNKNOWN and op not in touched for op in wrong)
+            if all(recovered) and any(f.kind == "power_cut" for f in self._context.faults):
+                cause = ":recovered_unsynced"
+            yield replace(finding, signature=finding.signature + cause)
         yield from model.check_files(binlog)
         interrupted = any(fault.during_recovery for fault in self._context.faults)
         for finding in model.check_gtids(binlog):
             if finding.signature == "gtids_unlogged":
-                # These are the GTIDs of the writes that the binlog lost, so the window is theirs.
-                yield replace(finding, window_seconds=window)
+                # These are the GTIDs of the writes that the binlog lost, so they share its story.
+                yield replace(finding, window_seconds=window, signature=finding.signature + cause)
             elif interrupted:
                 yield replace(finding, signature=f"{finding.signature}:interrupted_recovery")
             else:

@@ -36,6 +36,13 @@ KNOWN = (
         "gtids_lost:interrupted_recovery",
     ),
     KnownFinding(
+        "recovery commits a transaction from an unsynced binlog and never syncs it, so a power "
+        "cut soon after a kill takes it out of the binlog",
+        (*_MYSQL, "mariadb"),
+        (Kind.BINLOG_MISMATCH,),
+        "(rows|gtids_unlogged):recovered_unsynced",
+    ),
+    KnownFinding(
         "DDL is not atomic before MySQL 8.0 (documented)",
         _MYSQL,
         _DDL_KINDS,
