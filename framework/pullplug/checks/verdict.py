@@ -1,21 +1,11 @@
 """From findings to a verdict."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from pullplug.results.model import Finding, Verdict
-
-
-@dataclass(frozen=True)
-class Control:
-    """A scenario that breaks a promise on purpose, to show that a check can fire."""
-
-    expects: tuple[str, ...]
-    """It must see one of these kinds."""
-    allows: tuple[str, ...] = ()
-    """These may come with it."""
+from pullplug.results.model import Control as Control
+from pullplug.results.model import Ending, Finding, Verdict
 
 
 def label(
@@ -32,12 +22,17 @@ def label(
 
 
 def decide(
-    findings: list[Finding], control: Control | None, doubt: str | None
+    findings: list[Finding],
+    control: Control | None,
+    doubt: str | None,
+    ending: Ending | None = None,
 ) -> tuple[Verdict, str]:
     """The verdict on labelled findings, and its reason. `doubt` is why nothing was proved."""
-    for finding in findings:
-        if not finding.expected and not finding.known:
-            return Verdict.FAIL, finding.message
+    broken = [finding for finding in findings if not finding.expected and not finding.known]
+    if ending and (ending.voids_findings or not broken):
+        return ending.verdict, ending.reason
+    if broken:
+        return Verdict.FAIL, broken[0].message
     if doubt:
         return Verdict.INCONCLUSIVE, doubt
     seen = [finding for finding in findings if control and finding.kind in control.expects]

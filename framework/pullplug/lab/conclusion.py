@@ -2,6 +2,7 @@
 
 import shutil
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -11,7 +12,7 @@ from pullplug.engines.session import DatabaseError
 from pullplug.errors import Inconclusive, PullplugError, ServerFailed, TimedOut, Unavailable
 from pullplug.history.events import Reported
 from pullplug.lab.experiment import Experiment
-from pullplug.results.model import Finding, Kind, Result, Verdict
+from pullplug.results.model import Ending, Finding, Kind, Result, Verdict
 
 _LOW_DISK_BYTES = 32 << 20
 
@@ -28,8 +29,16 @@ def verdict_of_error(error: BaseException, required: frozenset[str]) -> tuple[Ve
     return Verdict.ERROR, f"{type(error).__name__}: {error}"
 
 
-def conclude(experiment: Experiment, blank: Result, error: BaseException | None) -> Result:
-    """Fill in `blank`, and keep the evidence of a failure. Servers are left running."""
+def conclude(
+    experiment: Experiment,
+    blank: Result,
+    error: BaseException | None,
+    known: Callable[[Finding], str] = lambda finding: "",
+) -> Result:
+    """Fill in `blank`, and keep the evidence of a failure. Servers are left running.
+
+    `known` gives the ticket of a finding that the user knows of.
+    """
     if isinstance(error, AssertionError) and _raised_by_scenario(error):
         message = f"The scenario's own assertion failed: {str(error).partition(chr(10))[0]}"
         experiment.history.record(Reported(Finding(Kind.FAILED_ASSERTION, message)))
@@ -40,20 +49,20 @@ def conclude(experiment: Experiment, blank: Result, error: BaseException | None)
         error = crash
     except PullplugError as trouble:
         error = trouble
-    findings, judge = experiment.findings(), experiment.judge
-    verdict, summary = decide(findings, experiment.control, judge.doubt())
+    findings, judge = _findings(experiment, known, error), experiment.judge
+    ending = None
     if error and not isinstance(error, ServerFailed):
-        instead = verdict_of_error(error, experiment.options.required)
-        if verdict == Verdict.FAIL:
-            experiment.note(f"After the finding, the scenario ended early: {instead[1]}")
-        else:
-            verdict, summary = instead
+        ending = Ending(*verdict_of_error(error, experiment.options.required))
+    verdict, summary = decide(findings, experiment.control, judge.doubt(), ending)
+    if ending and verdict == Verdict.FAIL:
+        experiment.note(f"After the finding, the scenario ended early: {ending.reason}")
     if verdict.red and shutil.disk_usage(experiment.runtime.scratch()).free < _LOW_DISK_BYTES:
         findings, verdict = [], Verdict.ERROR
         summary = (
             f"The disk of {experiment.options.work_dir} is full, so this run says nothing about "
             "the server. Free some space, or choose another --work-dir."
         )
+        ending = Ending(verdict, summary, voids_findings=True)
     elif verdict.red or verdict == Verdict.KNOWN:
         _keep_evidence(experiment, datadirs=verdict.red)
     return replace(
@@ -67,8 +76,21 @@ def conclude(experiment: Experiment, blank: Result, error: BaseException | None)
         measurements=experiment.measurements,
         notes=[*experiment.notes, *judge.notes],
         settings=judge.settings,
+        config_changes=experiment.options.config_changes(experiment.target.engine),
         seconds=round(experiment.history.now(), 2),
+        control=experiment.control,
+        ending=ending,
     )
+
+
+def _findings(
+    experiment: Experiment, known: Callable[[Finding], str], error: BaseException | None
+) -> list[Finding]:
+    before = experiment.findings()
+    after = [f if f.known or f.expected else replace(f, known=known(f)) for f in before]
+    if after != before and isinstance(error, ServerFailed):
+        experiment.note("The scenario stopped at a known finding, so its later steps did not run.")
+    return after
 
 
 def _raised_by_scenario(error: BaseException) -> bool:

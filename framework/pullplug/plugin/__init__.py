@@ -9,17 +9,20 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pullplug.plugin.arguments import add_arguments
+from pullplug.plugin.nightly import add_nightly_arguments, expand_matrices
 
 if TYPE_CHECKING:
     from pullplug.lab.lab import Lab
     from pullplug.plugin.run import Run
 
 SERVER_PARAMETER = "pullplug_server"
+REPEAT_PARAMETER = "pullplug_repeat"
 WANTED = ".wanted"
 """The file through which xdist's workers tell its controller which servers they need."""
 
 _RUN_NAME = pytest.StashKey[str]()
 _RUN: "pytest.StashKey[Run]" = pytest.StashKey()
+_REMOTE_FOLDER = pytest.StashKey[Path]()
 _MARKERS = (
     "dbms(*families): run the scenario only on these families, or on the groups sql or mongo",
     "control(*kinds, allows=()): the scenario must cause a finding of one of these kinds",
@@ -27,7 +30,9 @@ _MARKERS = (
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    add_arguments(parser.getgroup("pullplug", "crashing real database servers"))
+    group = parser.getgroup("pullplug", "crashing real database servers")
+    add_arguments(group)
+    add_nightly_arguments(group)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -35,10 +40,18 @@ def pytest_configure(config: pytest.Config) -> None:
         config.addinivalue_line("markers", marker)
     name = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
     config.stash[_RUN_NAME] = from_controller(config).get("name", name)
+    if "channel" in from_controller(config):
+        from pullplug.plugin.remote import work_apart
+
+        config.stash[_REMOTE_FOLDER] = work_apart(config, from_controller(config))
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_sessionstart(session: pytest.Session) -> None:
+    if pinned := from_controller(session.config).get("dbms"):
+        session.config.option.dbms = pinned
+    elif session.config.option.dbms_matrix:
+        expand_matrices(session.config)
     if session.config.option.dbms:
         _run(session.config).find_named_servers()
 
@@ -47,7 +60,12 @@ def pytest_sessionstart(session: pytest.Session) -> None:
 def pytest_configure_node(node: Any) -> None:
     run = node.config.stash.get(_RUN, None)
     pinned = run.servers.pinned() if run else []
-    node.workerinput["pullplug"] = {"name": node.config.stash[_RUN_NAME], "dbms": pinned}
+    told = node.workerinput["pullplug"] = {"name": node.config.stash[_RUN_NAME], "dbms": pinned}
+    spec = node.gateway.spec
+    if not spec.popen or spec.chdir:
+        from pullplug.plugin.remote import brief_worker
+
+        told.update(brief_worker(node, run_folder(node.config)))
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -59,6 +77,10 @@ def pytest_xdist_node_collection_finished(node: Any) -> None:
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if SERVER_PARAMETER in metafunc.fixturenames:
+        # First, so that the servers take turns and a busy spell of the machine slows them alike.
+        if (count := metafunc.config.option.repeat_each) > 1:
+            metafunc.fixturenames.append(REPEAT_PARAMETER)
+            metafunc.parametrize(REPEAT_PARAMETER, range(count), ids="repeat{}".format)
         metafunc.parametrize(SERVER_PARAMETER, _run(metafunc.config).servers.labels)
 
 
@@ -76,6 +98,8 @@ def from_controller(config: pytest.Config) -> dict[str, Any]:
 
 
 def run_folder(config: pytest.Config) -> Path:
+    if _REMOTE_FOLDER in config.stash:
+        return config.stash[_REMOTE_FOLDER]
     chosen = config.option.reports_dir
     reports = config.invocation_params.dir / Path(chosen).expanduser() if chosen else None
     return (reports or config.rootpath / "reports") / config.stash[_RUN_NAME]

@@ -1,6 +1,7 @@
 """Runs each scenario in a lab, and makes pytest's report agree with the verdict."""
 
 import contextlib
+import dataclasses
 import hashlib
 import re
 from collections.abc import Generator, Iterator
@@ -17,11 +18,15 @@ from pullplug.lab.conclusion import conclude, verdict_of_error
 from pullplug.lab.experiment import Experiment
 from pullplug.lab.lab import Lab
 from pullplug.lab.options import RunOptions
-from pullplug.plugin import SERVER_PARAMETER
+from pullplug.lab.project import own_ticket
+from pullplug.plugin import REPEAT_PARAMETER, SERVER_PARAMETER, from_controller
+from pullplug.plugin.provenance import Provenance, provenance
+from pullplug.plugin.remote import send_folder
 from pullplug.plugin.selection import parameters, server_label
 from pullplug.plugin.servers import Servers
+from pullplug.reports.privacy import without_url_passwords
 from pullplug.reports.terminal import explain
-from pullplug.results.model import Cell, Kind, Result, Verdict
+from pullplug.results.model import Cell, Ending, Kind, Result, Verdict
 
 _EXPERIMENT = pytest.StashKey[Experiment]()
 _RESULT = pytest.StashKey[Result]()
@@ -38,7 +43,8 @@ class Cases:
     @contextlib.contextmanager
     def open_lab(self, item: pytest.Item, label: str) -> Iterator[Lab]:
         target, folder = self._servers.target(label), self._folder / _folder_name(item)
-        experiment = Experiment(target, self._options, folder, _control(item))
+        options = dataclasses.replace(self._options, seed=self._seed(item))
+        experiment = Experiment(target, options, folder, _control(item))
         with contextlib.closing(experiment):
             item.stash[_EXPERIMENT] = experiment
             yield Lab(experiment)
@@ -64,7 +70,9 @@ class Cases:
         if call.when == "teardown":
             result = item.stash.get(_RESULT, None) or self._blank(item)
             if error and not result.verdict.red:
-                result = replace(result, verdict=Verdict.ERROR, summary=f"Clean-up failed: {error}")
+                end = Ending(Verdict.ERROR, f"Clean-up failed: {error}")
+                result = replace(result, verdict=end.verdict, summary=end.reason, ending=end)
+            result = self._hand_over(item, result, provenance(item.config))
             report.__dict__["pullplug_result"] = msgspec.to_builtins(result)
             if _EXPERIMENT in item.stash:
                 del item.stash[_EXPERIMENT]  # It holds the whole history's model.
@@ -74,6 +82,22 @@ class Cases:
             self._rewrite(report, item, error)
         return report
 
+    def _hand_over(self, item: pytest.Item, result: Result, origin: Provenance) -> Result:
+        """Once the servers have ended, so that their logs are whole."""
+        try:
+            if result.folder:
+                origin.complete(self._folder / result.folder, result, item)
+                if channel := from_controller(item.config).get("channel"):
+                    send_folder(channel, self._folder, result.folder)
+        except (OSError, PullplugError) as error:
+            note = f"Not all the files of this result could be kept: {error}"
+            result = replace(result, notes=[*result.notes, note])
+        return origin.passwords.result(result)
+
+    def _seed(self, item: pytest.Item) -> int:
+        """Each repeat follows a plan of its own."""
+        return self._options.seed + _repeat(item)
+
     def _conclude(self, item: pytest.Item, error: BaseException | None) -> Result:
         blank = self._blank(item)
         if isinstance(error, pytest.skip.Exception):
@@ -82,38 +106,46 @@ class Cases:
             error = PullplugError(str(error))
         if _EXPERIMENT in item.stash:
             blank = replace(blank, folder=_folder_name(item))
+            rules = provenance(item.config).project.known
             try:
-                return conclude(item.stash[_EXPERIMENT], blank, error)
+                return conclude(
+                    item.stash[_EXPERIMENT], blank, error, lambda f: own_ticket(rules, blank, f)
+                )
             except (PullplugError, OSError) as trouble:
                 error = trouble
         if error is None:
             return blank
         verdict, summary = verdict_of_error(error, self._options.required)
-        return replace(blank, verdict=verdict, summary=summary)
+        ending = Ending(verdict, summary, voids_findings=True)
+        return replace(blank, verdict=verdict, summary=summary, ending=ending)
 
     def _blank(self, item: pytest.Item) -> Result:
-        params = {k: _cell(v) for k, v in parameters(item).items() if k != SERVER_PARAMETER}
+        ours = (SERVER_PARAMETER, REPEAT_PARAMETER)
+        params = {k: _cell(v) for k, v in parameters(item).items() if k not in ours}
         return Result(
             id=item.nodeid,
             scenario=scenario_name(item.nodeid),
             params=params,
+            repeat=_repeat(item),
             dbms=self._servers.dbms(server_label(item) or ""),
             verdict=Verdict.ERROR,
             summary="The scenario did not run.",
-            seed=self._options.seed,
+            seed=self._seed(item),
+            options=provenance(item.config).options,
         )
 
     def _rewrite(
         self, report: pytest.TestReport, item: pytest.Item, error: BaseException | None
     ) -> None:
-        result = item.stash[_RESULT]
+        result = provenance(item.config).passwords.result(item.stash[_RESULT])
         report.__dict__.pop("wasxfail", None)
         report.__dict__["pullplug_verdict"] = str(result.verdict)
         if result.verdict.red:
             # Only a bug in a scenario or in the harness deserves a traceback.
             unforeseen = isinstance(error, Exception) and not isinstance(error, PullplugError)
             trace = f"\n\n{report.longreprtext}" if unforeseen else ""
-            report.outcome, report.longrepr = "failed", explain(result, self._folder) + trace
+            folder = Path(from_controller(item.config).get("folder", self._folder))
+            report.outcome, report.longrepr = "failed", explain(result, folder) + trace
         elif result.verdict == Verdict.SKIP or report.when == "setup":
             place = (str(item.path), (item.location[1] or 0) + 1)
             report.outcome, report.longrepr = "skipped", (*place, f"Skipped: {result.summary}")
@@ -127,8 +159,12 @@ def scenario_name(node_id: str) -> str:
     return f"{re.sub(r'^(.*/)?scenarios/', '', path)}::{name.partition('[')[0]}"
 
 
+def _repeat(item: pytest.Item) -> int:
+    return int(str(parameters(item).get(REPEAT_PARAMETER, 0)))
+
+
 def _folder_name(item: pytest.Item) -> str:
-    readable = re.sub(r"[^A-Za-z0-9.]+", "-", item.name).strip("-")[:90]
+    readable = re.sub(r"[^A-Za-z0-9.]+", "-", without_url_passwords(item.name)).strip("-")[:90]
     return f"{readable}-{hashlib.sha256(item.nodeid.encode()).hexdigest()[:6]}"
 
 

@@ -1,5 +1,6 @@
 """Gathers results where the run is controlled, and writes its reports."""
 
+import re
 from collections.abc import Generator
 from pathlib import Path
 
@@ -9,9 +10,12 @@ from _pytest.terminal import TerminalReporter
 
 from pullplug.plugin import WANTED
 from pullplug.plugin.cases import scenario_name
+from pullplug.plugin.provenance import provenance
 from pullplug.plugin.servers import Servers
 from pullplug.reports import terminal
-from pullplug.reports.run import new_run, write_run
+from pullplug.reports.answer import answer
+from pullplug.reports.pruning import prune
+from pullplug.reports.run import RunWriter, new_run
 from pullplug.results.files import open_run_folder
 from pullplug.results.model import Result, Verdict
 
@@ -27,9 +31,17 @@ class Collector:
     def __init__(self, config: pytest.Config, servers: Servers, folder: Path) -> None:
         self._servers = servers
         self._folder = folder
-        self._run = new_run(list(config.invocation_params.args))
+        origin = provenance(config)
+        self._passwords = origin.passwords
+        self._run = new_run(
+            [self._passwords.argument(str(a)) for a in config.invocation_params.args]
+        )
+        self._run.known = origin.project.known
+        self._writer = RunWriter(folder)
+        asked = config.option.keep_runs
+        self._keep = origin.project.keep_runs if asked is None else asked
         open_run_folder(folder)
-        write_run(self._run, folder)
+        self._writer.write(self._run)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if sent := getattr(report, "pullplug_result", None):
@@ -39,10 +51,12 @@ class Collector:
     def pytest_handlecrashitem(self, crashitem: str) -> None:
         cases = crashitem.partition("[")[2]
         if labels := [label for label in self._servers.labels if label in cases]:
+            repeat = re.match(r"repeat(\d+)-", cases)
             self._add(
                 Result(
                     id=crashitem,
                     scenario=scenario_name(crashitem),
+                    repeat=int(repeat[1]) if repeat else 0,
                     dbms=self._servers.dbms(max(labels, key=len)),
                     verdict=Verdict.ERROR,
                     summary="The pytest worker that ran this scenario died.",
@@ -56,7 +70,8 @@ class Collector:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self._run.finished = session.exitstatus in _FINISHED
         (self._folder / WANTED).unlink(missing_ok=True)
-        write_run(self._run, self._folder)
+        self._writer.write(self._run)
+        prune(self._folder, self._keep)
         if session.exitstatus == pytest.ExitCode.OK and terminal.all_skipped(self._run.results):
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
@@ -67,7 +82,11 @@ class Collector:
             terminalreporter.section("pullplug")
             colour = terminalreporter.hasmarkup
             terminalreporter.write(terminal.summary(self._run.results, self._folder, colour))
+        if self._run.answer:
+            terminalreporter.section("your config")
+            terminalreporter.write_line("\n".join(self._run.answer))
 
     def _add(self, result: Result) -> None:
-        self._run.results.append(result)
-        write_run(self._run, self._folder)
+        self._run.results.append(self._passwords.result(result))
+        self._run.answer = answer(self._run.results)
+        self._writer.update(self._run)

@@ -1,15 +1,18 @@
 """The files at the top of a run's folder."""
 
-import os
-import platform
+import time
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
-import psutil
-
-from pullplug.results.files import RESULTS, write_json
+from pullplug.reports.host import describe_host
+from pullplug.reports.junit import junit
+from pullplug.reports.page import Page
+from pullplug.results.files import JUNIT, PAGE, RESULTS, write_json, write_whole
 from pullplug.results.model import Run
+
+_CHEAP_SECONDS = 0.5
+_IDLE_SHARE = 20
 
 
 def new_run(arguments: list[str]) -> Run:
@@ -17,17 +20,31 @@ def new_run(arguments: list[str]) -> Run:
         pullplug=version("pytest-pullplug"),
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         arguments=arguments,
-        host={
-            "system": f"{platform.system()} {platform.release()}",
-            "machine": platform.machine(),
-            "cores": os.cpu_count(),
-            "memory_gb": round(psutil.virtual_memory().total / 2**30, 1),
-            "python": platform.python_version(),
-        },
+        host=describe_host(),
         results=[],
     )
 
 
-def write_run(run: Run, folder: Path) -> None:
-    """Called after every result, so that an interrupted run leaves what it finished."""
-    write_json(folder / RESULTS, run)
+class RunWriter:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._page = Page(folder)
+        self._due = 0.0
+
+    def update(self, run: Run) -> None:
+        """Called after every result, so that a run that is killed leaves what it finished.
+
+        The page of a huge run may lag, lest writing it take time from the servers.
+        """
+        if time.monotonic() >= self._due:
+            return self.write(run)
+        write_json(self._folder / RESULTS, run)
+
+    def write(self, run: Run) -> None:
+        write_json(self._folder / RESULTS, run)
+        self._page.prepare(run)
+        began = time.process_time()
+        write_whole(self._folder / JUNIT, junit(run))
+        write_whole(self._folder / PAGE, self._page.render(run).encode())
+        cost = time.process_time() - began
+        self._due = time.monotonic() + _IDLE_SHARE * cost if cost > _CHEAP_SECONDS else 0.0

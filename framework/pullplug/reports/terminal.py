@@ -9,19 +9,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from pullplug.reports.naming import case_name
+from pullplug.results.files import PAGE
 from pullplug.results.model import Measurement, Result, Verdict
 
 _COLOURS = {Verdict.PASS: "green", Verdict.KNOWN: "yellow", Verdict.SKIP: "dim"}
 _SHOWN_DETAILS = 8
 # Wide enough that no cell is ever cut. A terminal folds a long line and loses nothing.
 _WIDTH = 400
-
-
-def case_name(result: Result) -> str:
-    """The scenario's function and parameters, without the server."""
-    name, _, cases = result.id.partition("::")[2].partition("[")
-    rest = cases[:-1].replace(result.dbms.label, "", 1).strip("-")
-    return f"{name}[{rest}]" if rest else name
 
 
 def all_skipped(results: list[Result]) -> bool:
@@ -46,7 +41,8 @@ def summary(results: list[Result], run_folder: Path, colour: bool) -> str:
     console = Console(file=buffer, width=_WIDTH, force_terminal=colour, markup=False, emoji=False,
                       highlight=False)  # fmt: skip
     ordered = sorted(results, key=lambda r: (r.scenario, case_name(r), r.dbms.label, r.repeat))
-    for result in ordered:
+    repeated = any(result.repeat for result in results)
+    for result in (result for result in ordered if not result.repeat):
         for measurement in (m for m in result.measurements if not m.plot or len(m.rows) <= 10):
             console.print(f"{measurement.title} ({result.dbms.label})")
             console.print(
@@ -57,7 +53,7 @@ def summary(results: list[Result], run_folder: Path, colour: bool) -> str:
         ran = result.verdict != Verdict.SKIP
         slowest = max((recovery.seconds for recovery in result.recoveries), default=None)
         table.add_row(
-            case_name(result),
+            case_name(result) + (f" #{result.repeat}" if repeated else ""),
             result.dbms.label,
             Text(result.verdict, _COLOURS.get(result.verdict, "bold red")),
             f"{result.ops.acknowledged:,}" if ran else "",
@@ -70,7 +66,7 @@ def summary(results: list[Result], run_folder: Path, colour: bool) -> str:
         console.print(f"{count} {reason}", soft_wrap=True)
     if all_skipped(results):
         console.print("Every scenario was skipped, so this run proves nothing.")
-    console.print(f"Report: {run_folder}", soft_wrap=True)
+    console.print(f"Report: {run_folder / PAGE}", soft_wrap=True)
     return buffer.getvalue()
 
 

@@ -1,6 +1,8 @@
 """A run's folder, and results.json inside it."""
 
+import contextlib
 import os
+import re
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,6 +14,8 @@ from pullplug.results.model import FORMAT, Run
 T = TypeVar("T")
 
 RESULTS = "results.json"
+PAGE = "index.html"
+JUNIT = "junit.xml"
 
 
 class _Versioned(msgspec.Struct):
@@ -43,7 +47,8 @@ def write_whole(path: Path, content: bytes) -> None:
         draft.write_bytes(content)
         draft.replace(path)
     except OSError as error:
-        draft.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            draft.unlink()
         raise PullplugError(f"Cannot write {path}: {error.strerror}.") from error
 
 
@@ -74,4 +79,29 @@ def read_versioned(path: Path, shape: type[T], newest: int) -> T:
 
 def read_run(path: Path) -> Run:
     """Read a run from its folder or its results.json."""
-    return read_versioned(path / RESULTS if path.is_dir() else path, Run, FORMAT)
+    file = path / RESULTS if path.is_dir() else path
+    run = read_versioned(file, Run, FORMAT)
+    for result in run.results:
+        if result.folder and not re.fullmatch(r"[A-Za-z0-9][\w.-]*", result.folder):
+            raise PullplugError(f"{file} is damaged: {result.folder!r} is not a folder's name.")
+    return run
+
+
+def folder_of(path: Path) -> Path:
+    """A run's folder, given that or its results.json."""
+    return path if path.is_dir() else path.parent
+
+
+def inside(folder: Path, name: str) -> Path:
+    """`folder/name`, for a name that came from an archive or from another machine."""
+    parts = name.split("/")
+    if any(part in ("", ".", "..") for part in parts) or re.search(r"[\\\x00]|^\w:", name):
+        raise PullplugError(f"The file name {name!r} would lead out of its folder.")
+    return folder.joinpath(*parts)
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise PullplugError(f"Cannot make the folder {folder}: {error.strerror}.") from error

@@ -141,6 +141,38 @@ class Dbms(Struct, frozen=True):
     """The spec that names exactly this build."""
 
 
+class Control(Struct, frozen=True):
+    """A scenario that breaks a promise on purpose, to show that a check can fire."""
+
+    expects: tuple[str, ...]
+    """It must see one of these kinds."""
+    allows: tuple[str, ...] = ()
+    """These may come with it."""
+
+
+class Ending(Struct, frozen=True):
+    """What stopped a scenario early, other than a finding."""
+
+    verdict: Verdict
+    reason: str
+    voids_findings: bool = False
+    """The machine was at fault, so the history says nothing about the server."""
+
+
+class Known(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """One of the user's own known findings. What is left empty matches anything."""
+
+    ticket: str
+    kind: str
+    scenario: str = ""
+    family: str = ""
+    label: str = ""
+    since: str = ""
+    fixed: str = ""
+    signature: str = ""
+    message: str = ""
+
+
 class Result(Struct, frozen=True, kw_only=True):
     id: str
     scenario: str
@@ -164,6 +196,10 @@ class Result(Struct, frozen=True, kw_only=True):
     seconds: float = 0.0
     folder: str = ""
     """Where the history, logs and option files are, relative to the run's folder."""
+    control: Control | None = None
+    ending: Ending | None = None
+    options: list[str] = []
+    """The run's options that bear on the verdict, as --NAME=VALUE and without passwords."""
 
 
 class Run(Struct, kw_only=True):
@@ -176,4 +212,6 @@ class Run(Struct, kw_only=True):
     answer: list[str] = []
     """For a run with the user's own config: what it loses and what to change, in plain words."""
     host: dict[str, Cell] = {}
+    known: list[Known] = []
+    """The user's own known findings, as they stood."""
     results: list[Result]

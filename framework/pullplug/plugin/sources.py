@@ -1,0 +1,89 @@
+"""Copies a scenario and the files of its suite that it needs, as they were when it ran."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+import pullplug
+
+_DATA_SUFFIXES = {".sql", ".js", ".json", ".toml", ".yaml", ".yml", ".cnf", ".conf", ".csv", ".txt"}
+_MAX_FILE_BYTES = 1 << 20
+_PACKAGE = Path(pullplug.__file__).parent
+
+
+def copy_sources(item: pytest.Item, destination: Path) -> str:
+    """Returns the scenario's file, relative to `destination`, which pytest can be run in."""
+    conftests = [
+        path
+        for plugin in item.config.pluginmanager.get_plugins()
+        if (path := _file_of(plugin)) and path.name == "conftest.py"
+        if item.path.is_relative_to(path.parent)
+    ]
+    modules = _suite_modules(
+        [item.config.rootpath, item.path.parent, *(c.parent for c in conftests)]
+    )
+    files = _mentioned({item.path, *conftests}, set(modules))
+    import_roots = {modules[path] for path in files if path in modules}
+    root = Path(os.path.commonpath([*import_roots, *(path.parent for path in files)]))
+    for path in files:
+        copy = destination / path.relative_to(root)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)
+    paths = shlex.join(sorted({".", *(str(path.relative_to(root)) for path in import_roots)}))
+    (destination / "pytest.ini").write_text(f"[pytest]\npythonpath = {paths}\n", "utf-8")
+    return item.path.relative_to(root).as_posix()
+
+
+def _file_of(module: object) -> Path | None:
+    name = getattr(module, "__dict__", {}).get("__file__")
+    return Path(name) if isinstance(name, str) and name.endswith(".py") else None
+
+
+def _suite_modules(homes: list[Path]) -> dict[Path, Path]:
+    """The loaded modules that are no library's, each with the folder that it is imported from."""
+    found = {}
+    for name, module in list(sys.modules.items()):
+        path = _file_of(module)
+        if path is None or not any(map(path.is_relative_to, homes)):
+            continue
+        installed = any(map(path.is_relative_to, (_PACKAGE, Path(os.__file__).parent)))
+        installed |= bool({"site-packages", "dist-packages"} & set(path.parts))
+        if not installed or path.is_relative_to(_PACKAGE / "suite"):
+            depth = name.count(".") + (path.name == "__init__.py")
+            found[path] = path.parents[min(depth, len(path.parents) - 1)]
+    return found
+
+
+def _mentioned(first: set[Path], modules: set[Path]) -> set[Path]:
+    """`first`, and every module or data file beside one whose name they or those lead to."""
+    chosen: set[Path] = set()
+    waiting = set(first)
+    while waiting:
+        path = waiting.pop()
+        chosen.add(path)
+        text = path.read_text("utf-8", "replace") if path.suffix == ".py" else ""
+        words = set(re.findall(r"\w+", text))
+        for module in modules:
+            if module.name != "__init__.py":
+                needed = module.stem in words and module.name != "conftest.py"
+            else:
+                needed = module.parent.name in words or path.is_relative_to(module.parent)
+            if needed:
+                waiting.add(module)
+        for name in re.findall(r"""["'](\w[\w./-]{0,200})["']""", text):
+            for data in (
+                (path.parent / name, *path.parent.glob(f"*/{name}")) if _is_data(name) else ()
+            ):
+                if data.is_file() and data.stat().st_size <= _MAX_FILE_BYTES:
+                    waiting.add(data)
+        waiting -= chosen
+    return chosen
+
+
+def _is_data(name: str) -> bool:
+    return Path(name).suffix in _DATA_SUFFIXES and ".." not in name

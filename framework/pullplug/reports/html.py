@@ -1,0 +1,39 @@
+"""The templates of the pages. Every value that they show is escaped."""
+
+from functools import cache
+
+import jinja2
+
+from pullplug.reports.markup import printable
+from pullplug.reports.naming import case_name, repeat_command
+from pullplug.reports.plots import lay_out
+
+
+def _shown(value: object) -> object:
+    return printable(value) if type(value) is str else "" if value is None else value
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("pullplug.reports"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters.update(
+        case_name=case_name,
+        repeat_command=repeat_command,
+        lay_out=lay_out,
+        thousands="{:,}".format,
+        seconds=lambda value: "" if value is None else f"{value:.2f} s",
+        words=lambda name: str(name).replace("_", " "),
+    )
+    return environment
+
+
+def render(template: str, **values: object) -> str:
+    return _environment().get_template(template).render(values)

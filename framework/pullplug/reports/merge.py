@@ -1,0 +1,69 @@
+"""Joins the runs of sharded CI jobs into one."""
+
+import shutil
+from collections import Counter
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from pullplug.errors import PullplugError
+from pullplug.reports.answer import answer
+from pullplug.reports.naming import CaseKey, case_key
+from pullplug.reports.run import RunWriter
+from pullplug.results.files import folder_of, make_folder, read_run
+from pullplug.results.model import Result, Run
+from pullplug.runtimes.sparse import copy_tree
+
+
+def merge(paths: list[Path], out: Path) -> Run:
+    """The same case in several shards becomes its repeats."""
+    shards = {folder_of(path).resolve(): read_run(path) for path in paths}
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise PullplugError(f"{out} is not an empty folder. Choose another --out.")
+    runs = list(shards.values())
+    _refuse_mixed_labels([result for run in runs for result in run.results])
+    merged = replace(
+        runs[0],
+        started=min(run.started for run in runs),
+        finished=all(run.finished for run in runs),
+        known=list(dict.fromkeys(known for run in runs for known in run.known)),
+        arguments=[word for run in runs for word in (*run.arguments, ";")][:-1],
+        host={k: v for k, v in runs[0].host.items() if all(r.host.get(k) == v for r in runs)},
+        results=[],
+    )
+    make_folder(out)
+    repeats: Counter[tuple[CaseKey, str]] = Counter()
+    for folder, run in shards.items():
+        for result in sorted(run.results, key=lambda result: result.repeat):
+            case = (case_key(result), result.dbms.label)
+            name = _copy(folder / result.folder, out) if result.folder else ""
+            merged.results.append(replace(result, repeat=repeats[case], folder=name))
+            repeats[case] += 1
+    merged.answer = answer(merged.results)
+    RunWriter(out).write(merged)
+    return merged
+
+
+def _refuse_mixed_labels(results: list[Result]) -> None:
+    versions: dict[str, str] = {}
+    for dbms in (result.dbms for result in results if result.dbms.version):
+        if versions.setdefault(dbms.label, dbms.version) != dbms.version:
+            raise PullplugError(
+                f"{dbms.label} is {versions[dbms.label]} in one run and {dbms.version} in another, "
+                "so they are not repeats. Give each its own label: --dbms LABEL=SPEC."
+            )
+
+
+def _copy(source: Path, out: Path) -> str:
+    """Returns the name that the folder got. A shard may have come without its folders."""
+    target, number = out / source.name, 1
+    while target.exists():
+        number += 1
+        target = out / f"{source.name}-{number}"
+    try:
+        if source.is_dir():
+            copy_tree(source, target)
+    except OSError as error:
+        shutil.rmtree(target, ignore_errors=True)
+        raise PullplugError(f"Cannot copy {source} to {out}: {error.strerror}.") from error
+    return target.name

@@ -1,0 +1,137 @@
+"""Lays out one result over time: commit rate, latency, faults, outages and node states."""
+
+import itertools
+import statistics
+from dataclasses import dataclass
+
+from pullplug.reports.activity import Activity
+from pullplug.reports.axes import Axis
+from pullplug.results.model import Result
+
+_LEFT, _RIGHT = 120, 1030
+_TOP, _RATE_BOTTOM, _LATENCY_TOP, _LATENCY_BOTTOM = 34, 134, 152, 212
+_LANE = 22
+_LETTER = 6.4
+
+
+@dataclass(frozen=True)
+class Span:
+    x: float
+    width: float
+    style: str
+    text: str
+    hint: str
+
+    @property
+    def fits(self) -> bool:
+        return len(self.text) * _LETTER + 4 < self.width
+
+
+@dataclass(frozen=True)
+class Bar:
+    x: float
+    top: float
+    lost: int
+    lost_top: float
+    hint: str
+
+
+class Timeline:
+    def __init__(self, result: Result, activity: Activity) -> None:
+        self.x = Axis(0, activity.seconds, _LEFT, _RIGHT)
+        self.busy = any(part.latencies for part in activity.slices)
+        self._draw_commits(activity)
+        self.faults = self._faults(result, activity)
+        self.outages = [
+            self._span(o.start, o.end, "outage", "down" if o.end else "never came back", o.node)
+            for o in activity.outages
+        ]
+        lanes = self._recoveries(result, activity) | self._states(result)
+        first = _LATENCY_BOTTOM + 14 if self.busy else _TOP + 6
+        self.lanes = [(first + n * _LANE, *lane) for n, lane in enumerate(lanes.items())]
+        self.top, self.bottom = _TOP, first + len(lanes) * _LANE
+        self.phases = list(dict.fromkeys(p.name for r in result.recoveries for p in r.phases))
+        self.states = list(dict.fromkeys(state.state for state in result.states))
+
+    def _draw_commits(self, activity: Activity) -> None:
+        step, slices = activity.step, activity.slices
+        self.rate = Axis.around((len(s.latencies) / step for s in slices), _RATE_BOTTOM, _TOP)
+        self.bar_width = round((_RIGHT - _LEFT) / len(slices) - 0.6, 1)
+        self.bars = [
+            Bar(
+                self.x(n * step),
+                self.rate(len(part.latencies) / step),
+                part.lost,
+                self.rate(part.lost / step),
+                f"{n * step:.2f} s: {len(part.latencies)} acknowledged, {part.lost} lost",
+            )
+            for n, part in enumerate(slices)
+            if part.latencies
+        ]
+        worst = (1000 * max(part.latencies) for part in slices if part.latencies)
+        self.latency = Axis.around(worst, _LATENCY_BOTTOM, _LATENCY_TOP)
+        self.latency_paths = {}
+        for name, pick in (("slowest", max), ("median", statistics.median)):
+            path = []
+            # A line across an outage would show commits where there were none.
+            for busy, group in itertools.groupby(enumerate(slices), lambda s: bool(s[1].latencies)):
+                if busy:
+                    points = (
+                        f"{self.x((n + 0.5) * step)},{self.latency(1000 * pick(part.latencies))}"
+                        for n, part in group
+                    )
+                    path.append(f"M{' '.join(points)}h0.1")
+            self.latency_paths[name] = "".join(path)
+
+    def _span(self, start: float, end: float | None, style: str, text: str, node: str) -> Span:
+        end = self.x.high if end is None else end
+        hint = f"{node} {text}: {start:.2f} s, for {end - start:.3f} s".strip()
+        return Span(
+            self.x(start), round(max(self.x(end) - self.x(start), 1.5), 1), style, text, hint
+        )
+
+    def _faults(self, result: Result, activity: Activity) -> list[Span]:
+        """A fault is named where there is room, and always in its hint."""
+        marks = [
+            (
+                f.at,
+                f.until,
+                "landed" if f.landed else "missed",
+                f.kind.replace("_", " "),
+                f.evidence,
+            )
+            for f in result.faults
+        ]
+        marks += [(c.t, None, "crash", "crash", f"{c.node} {c.how}") for c in activity.crashes]
+        spans, free = [], 0.0
+        for at, until, style, name, evidence in sorted(marks, key=lambda mark: mark[0]):
+            x, half = self.x(at), len(name) * _LETTER / 2
+            width = 0.0 if until is None else round(max(self.x(until) - x, 1.5), 1)
+            named = x - half >= free
+            free = x + half + 6 if named else free
+            spans.append(Span(x, width, style, name if named else "", f"{name}: {evidence}"))
+        return spans
+
+    def _recoveries(self, result: Result, activity: Activity) -> dict[str, list[Span]]:
+        lanes: dict[str, list[Span]] = {}
+        for outage, span in zip(activity.outages, self.outages, strict=True):
+            lanes.setdefault(outage.node, []).append(span)
+        names = list(dict.fromkeys(p.name for r in result.recoveries for p in r.phases))
+        for recovery in result.recoveries:
+            lane, node = lanes.setdefault(f"{recovery.node} recovery", []), recovery.node
+            lane.append(self._span(recovery.at, recovery.at + recovery.seconds, "boot", "", node))
+            for phase in sorted(recovery.phases, key=lambda phase: -phase.seconds):
+                start, style = recovery.at + phase.start, f"c{names.index(phase.name) % 8}"
+                lane.append(self._span(start, start + phase.seconds, style, phase.name, node))
+        return dict(sorted(lanes.items()))
+
+    def _states(self, result: Result) -> dict[str, list[Span]]:
+        names = list(dict.fromkeys(state.state for state in result.states))
+        lanes: dict[str, list[Span]] = {}
+        ordered = sorted(result.states, key=lambda state: (state.node, state.at))
+        for state, after in itertools.zip_longest(ordered, ordered[1:]):
+            end = after.at if after and after.node == state.node else None
+            style = f"state s{names.index(state.state) % 8}"
+            span = self._span(state.at, end, style, state.state, state.node)
+            lanes.setdefault(f"{state.node} state", []).append(span)
+        return lanes
