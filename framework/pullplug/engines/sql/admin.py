@@ -43,7 +43,11 @@ class SqlAdmin:
         )
 
     def make_durable(self) -> None:
+        # MariaDB's FLUSH syncs the redo log only if a commit would.
+        setting = int(self.session.value("SELECT @@innodb_flush_log_at_trx_commit"))
+        self.session.execute("SET GLOBAL innodb_flush_log_at_trx_commit = 1")
         self.session.execute("FLUSH NO_WRITE_TO_BINLOG ENGINE LOGS")
+        self.session.execute(f"SET GLOBAL innodb_flush_log_at_trx_commit = {setting}")
         if self.session.value("SELECT @@log_bin AND @@sync_binlog <> 1"):
             self.session.execute("FLUSH NO_WRITE_TO_BINLOG BINARY LOGS")
 
