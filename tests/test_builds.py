@@ -6,12 +6,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from runs import MARIADB
 
 from pullplug.builds import apt_mirror, cache
 from pullplug.builds.spec import newest, parse_spec
 from pullplug.engines.sql.binlog import parse_gtid_set
 from pullplug.lab.options import parse_write_concern
+from runs import MARIADB
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import pytest
 from hypothesis import given, settings
 from msgspec.structs import replace
-from simulation import FATES, Database, steps
 
 from pullplug.checks.judge import Judge
 from pullplug.errors import PullplugError
@@ -11,6 +10,7 @@ from pullplug.history import events
 from pullplug.history.events import Outcome, Row
 from pullplug.history.file import HistoryReader, HistoryWriter
 from pullplug.results.model import Fault, Recovery
+from simulation import FATES, Database, steps
 
 seeded = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 REFUSED, UNKNOWN_KEPT, UNKNOWN_GONE = FATES[2:5]

@@ -6,11 +6,11 @@ import signal
 
 import psutil
 import pytest
-from runs import DEFAULTS, MARIADB, MONGODB, MYSQL
 
 from pullplug import Bank, Before, Ledger
 from pullplug.errors import Inconclusive, PullplugError, ServerFailed
 from pullplug.results.model import Kind
+from runs import DEFAULTS, MARIADB, MONGODB, MYSQL
 
 
 @pytest.mark.parametrize("spec", [MYSQL, MARIADB])
@@ -173,10 +173,12 @@ def test_a_kill_from_outside_is_no_finding(open_lab, victim):
     lab = open_lab(MARIADB)
     server = lab.server()
     node = server._node
-    with pytest.raises(PullplugError, match="says nothing about the server"):
-        with lab.load(server, Ledger()) as load:
-            os.kill(node.site.tap().pid if victim == "tap" else node.boot.process.pid, 9)
-            load.wait_for(acknowledged=10**6)
+    with (
+        pytest.raises(PullplugError, match="says nothing about the server"),
+        lab.load(server, Ledger()) as load,
+    ):
+        os.kill(node.site.tap().pid if victim == "tap" else node.boot.process.pid, 9)
+        load.wait_for(acknowledged=10**6)
     assert lab.findings == []
 
 

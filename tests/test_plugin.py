@@ -6,9 +6,9 @@ import sys
 
 import psutil
 import pytest
-from runs import MARIADB, MONGODB, MYSQL, SCENARIOS
 
 from pullplug.waiting import Patience
+from runs import MARIADB, MONGODB, MYSQL, SCENARIOS
 
 CRASH_RECOVERY = SCENARIOS / "crash_recovery"
 FLUSH_2 = "--dbms-set=innodb_flush_log_at_trx_commit=2"
