@@ -1,5 +1,6 @@
 """A program for the tap to watch. It makes the file calls in its argument, a JSON list."""
 
+import contextlib
 import json
 import os
 import sys
@@ -15,6 +16,9 @@ for call, name, *more in json.loads(sys.argv[1]):
     file = os.open(name, os.O_RDWR | os.O_CREAT | extra)
     if call == "sync":
         os.fdatasync(file)
+    elif call == "try_sync":
+        with contextlib.suppress(OSError):
+            os.fdatasync(file)
     elif call == "truncate":
         os.ftruncate(file, more[0])
     elif call != "recreate":

@@ -1,6 +1,7 @@
 """The tap, on real processes and files, against a model of what a disk keeps."""
 
 import contextlib
+import errno
 import json
 import sys
 import tempfile
@@ -159,3 +160,35 @@ def test_a_file_that_must_be_mapped_is_deleted_by_a_cut(tapped):
     assert tapped.run("-c", "import mmap, os; mmap.mmap(os.open('cache', 2), 4)") == 0
     assert tapped.site.tap().power_cut().deleted == ["cache"]
     assert tapped.files() == {}
+
+
+@pytest.mark.parametrize(
+    ("written", "then", "kept"),
+    [
+        # A sync that succeeds later does not make up for the one that failed.
+        (("pwrite", "a", 0, BLOCK, 2), [], [1]),
+        (("append", "a", 0, BLOCK, 2), [("append", "a", 0, BLOCK, 3)], [1, 0, 3]),
+        # A write to a block makes all of it dirty again.
+        (("pwrite", "a", 0, BLOCK, 2), [("pwrite", "a", 0, 1, 2)], [2]),
+        (("append", "a", 0, BLOCK, 2), [("pwrite", "a", BLOCK, 1, 2)], [1, 2]),
+    ],
+)
+def test_what_a_failed_sync_was_to_write_is_lost(tapped, written, then, kept):
+    tap = tapped.site.tap()
+    number = tap.add(Rule("fail", ["sync"], "", skip=1, times=1, errno=errno.EIO))
+    first = [("pwrite", "a", 0, BLOCK, 1), ("sync", "a")]
+    assert tapped.calls([*first, written, ("try_sync", "a"), *then, ("sync", "a")]) == 0
+    assert tap.remove(number).hits == 1
+    tap.power_cut()
+    assert tapped.files()["a"] == b"".join(bytes([byte]) * BLOCK for byte in kept)
+
+
+def test_a_tear_waits_for_a_write_that_it_would_mix_with_old_data(tapped):
+    page, tap = 4 * BLOCK, tapped.site.tap()
+    rule = Rule("tear", ["write"], "", times=1, min_bytes=page, min_offset=page, keep_bytes=BLOCK)
+    number = tap.add(rule)
+    # A page that is new, one before the offset, one that is the same, and then one that differs.
+    calls = [(page, 1), (0, 1), (0, 2), (page, 1), (page, 3)]
+    assert tapped.calls([("pwrite", "a", offset, page, byte) for offset, byte in calls]) == -9
+    tap.remove(number)
+    assert tapped.files()["a"] == b"\2" * page + b"\3" * BLOCK + b"\1" * (page - BLOCK)

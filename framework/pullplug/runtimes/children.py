@@ -14,6 +14,8 @@ from pullplug.runtimes import linux
 
 _LINUX = sys.platform == "linux"
 _CANNOT_EXECUTE = 127
+# libfaketime makes these for a process that preloads it, and only a clean exit removes them.
+_FAKETIME_FILES = ("/dev/shm/faketime_shm_{}", "/dev/shm/sem.faketime_sem_{}")
 
 
 class Children:
@@ -77,6 +79,9 @@ class Children:
                 return False
             if pid == 0:
                 return True
+            for name in _FAKETIME_FILES:
+                with contextlib.suppress(OSError):
+                    os.unlink(name.format(pid))
             if pid in self._statuses:
                 self.signal(pid, signal.SIGKILL)
                 self._statuses[pid] = os.waitstatus_to_exitcode(status)

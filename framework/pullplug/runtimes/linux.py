@@ -7,6 +7,8 @@ import signal
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 _PR_SET_NO_NEW_PRIVS = 38
+_MNT_DETACH = 2
+_PUNCH_HOLE_KEEP_SIZE = 3
 
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -37,6 +39,15 @@ def unshare(flags: int) -> None:
 def mount(source: str, target: str, kind: str, flags: int, options: str = "") -> None:
     names = map(os.fsencode, (source, target, kind))
     checked(libc.mount(*names, ctypes.c_ulong(flags), options.encode()))
+
+
+def unmount(target: str) -> None:
+    checked(libc.umount2(os.fsencode(target), _MNT_DETACH))
+
+
+def punch_hole(descriptor: int, offset: int, length: int) -> None:
+    extent = map(ctypes.c_int64, (offset, length))
+    checked(libc.fallocate(descriptor, _PUNCH_HOLE_KEEP_SIZE, *extent))
 
 
 def forgo_privileges() -> None:

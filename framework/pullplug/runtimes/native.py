@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 import psutil
 
 from pullplug.errors import Unavailable
-from pullplug.runtimes import sparse
+from pullplug.runtimes import sparse, volumes
 from pullplug.runtimes.keeper.client import Keeper
 from pullplug.runtimes.ports import LOOPBACK, reserve_port
 from pullplug.runtimes.rpc import Caller
@@ -67,12 +67,15 @@ class NativeSite:
         self._runtime = runtime
         self._mappable = request.mappable
         self._tap: Tap | None = None
-        self.root = runtime.scratch() / request.name
+        self.root = inside = runtime.scratch() / request.name
+        if request.volume_mb:
+            inside.mkdir(exist_ok=True)
+            self.root = runtime.volumes.mount(inside, request.volume_mb)
         self._run = runtime.sockets / request.name
         for folder in (self.root / "data", self.root / "tmp", self._run):
             folder.mkdir(parents=True)
         self.layout = Layout(
-            root=PurePosixPath(self.root),
+            root=PurePosixPath(inside),
             socket=PurePosixPath(self._run / "db.sock"),
             host=LOOPBACK,
             port=runtime.undo.enter_context(reserve_port()).getsockname()[1],
@@ -130,6 +133,9 @@ class NativeSite:
                     sizes[str(path.relative_to(data))] = path.stat().st_size
         return sizes
 
+    def set_ballast(self, size: int) -> None:
+        volumes.write_ballast(self.root, size)
+
     def collect(self, destination: Path) -> None:
         found = [*self.root.glob("core*"), *self.root.glob("data/core*")]
         if self._tap and self._tap.log.stat().st_size:
@@ -151,6 +157,7 @@ class NativeRuntime:
             self._folder = self.keeper.make_folder(work_dir)
             self.sockets = self.keeper.make_folder(selftest.short_temp_folder())
             self.undo = undo.pop_all()
+        self.volumes = volumes.Volumes(self.keeper)
 
     def site(self, request: SiteRequest) -> NativeSite:
         if request.memory_mb:

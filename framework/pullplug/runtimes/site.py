@@ -105,6 +105,9 @@ class Site(Protocol):
     def data_files(self) -> dict[str, int]:
         """The size of each file, by its path in the datadir."""
 
+    def set_ballast(self, size: int) -> None:
+        """Take up this many bytes of the site's volume, in a file beside the datadir."""
+
     def collect(self, destination: Path) -> None:
         """Move out what explains a crash: core files, and the tap's last words."""
 

@@ -1,11 +1,45 @@
-"""Copies of folders that keep their holes."""
+"""Files with holes: measuring them, and copying them as they are."""
 
 import errno
+import fcntl
 import os
 import shutil
+import struct
+import sys
+import tempfile
 from pathlib import Path
 
+from pullplug.runtimes import linux
+
 _CHUNK = 1 << 20
+_FS_IOC_FIEMAP, _FIEMAP_SYNC = 0xC020660B, 1
+_FIEMAP = struct.Struct("=QQIII4x")
+
+
+def count_extents(path: Path) -> int | None:
+    """As the file system maps them; None on one that keeps no such map, as tmpfs does not."""
+    request = _FIEMAP.pack(0, 2**64 - 1, _FIEMAP_SYNC, 0, 0)
+    with path.open("rb") as file:
+        try:
+            return int(_FIEMAP.unpack(fcntl.ioctl(file, _FS_IOC_FIEMAP, request))[3])
+        except OSError:
+            return None
+
+
+def hole_problem(folder: Path) -> str | None:
+    """Why holes cannot be punched in this folder's files, with advice; None if they can."""
+    if sys.platform != "linux":
+        return "Page compression needs Linux."
+    try:
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
+            file.write(os.urandom(_CHUNK))
+            linux.punch_hole(file.fileno(), 0, _CHUNK // 2)
+            if file.seek(0, os.SEEK_DATA):
+                return None
+            reason = "the hole is not reported"
+    except OSError as error:
+        reason = str(error.strerror)
+    return f"Cannot punch holes in {folder} ({reason}). Give a --work-dir on ext4, XFS or tmpfs."
 
 
 def allocated_bytes(folder: Path) -> int:

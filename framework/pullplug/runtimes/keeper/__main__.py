@@ -13,7 +13,9 @@ import sys
 import tempfile
 from typing import NoReturn
 
+from pullplug.runtimes import linux
 from pullplug.runtimes.children import Children
+from pullplug.runtimes.keeper.isolation import mount_tmpfs
 from pullplug.runtimes.rpc import Answerer
 
 
@@ -33,10 +35,15 @@ def main() -> None:
             undo.callback(shutil.rmtree, folder, ignore_errors=True)
             return folder
 
+        def mount_volume(folder: str, size: int) -> None:
+            mount_tmpfs(folder, size)
+            undo.callback(linux.unmount, folder)
+
         answerer = Answerer(
             connection,
             {
                 "make_folder": make_folder,
+                "mount_volume": mount_volume,
                 "spawn": children.spawn,
                 "signal": children.signal,
                 "status": children.status,

@@ -10,6 +10,7 @@ from pullplug.runtimes import linux
 
 NEW_MOUNTS, NEW_USER, NEW_NETWORK = 0x00020000, 0x10000000, 0x40000000
 _RECURSIVE, _SLAVE = 1 << 14, 1 << 19
+_NO_SUID, _NO_DEVICES = 2, 4
 
 ADVICE = (
     "Allow user namespaces (on Ubuntu: sysctl kernel.apparmor_restrict_unprivileged_userns=0), "
@@ -37,4 +38,13 @@ def isolate() -> None:
         linux.mount("none", "/", "", _RECURSIVE | _SLAVE)
     except OSError as error:
         message = f"This user cannot make namespaces here ({error.strerror}). {ADVICE}"
+        raise Unavailable("namespaces", message) from error
+
+
+def mount_tmpfs(folder: str, size: int) -> None:
+    isolate()
+    try:
+        linux.mount("pullplug", folder, "tmpfs", _NO_SUID | _NO_DEVICES, f"size={size},mode=700")
+    except OSError as error:
+        message = f"This user cannot mount a tmpfs here ({error.strerror}). {ADVICE}"
         raise Unavailable("namespaces", message) from error

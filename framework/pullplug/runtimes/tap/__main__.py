@@ -27,6 +27,8 @@ def main() -> None:
             "add_rule": supervisor.add_rule,
             "read_rule": supervisor.read_rule,
             "remove_rule": supervisor.remove_rule,
+            "set_quota": supervisor.set_quota,
+            "limit_core": supervisor.limit_core,
             "power_cut": supervisor.power_cut,
             "forget": supervisor.undo.forget,
         },

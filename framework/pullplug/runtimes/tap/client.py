@@ -53,6 +53,15 @@ class Tap:
     def remove(self, number: int) -> Rule:
         return Rule(**self.caller.call("remove_rule", number=number))
 
+    def set_quota(self, limit: int) -> None:
+        """From now on, answer ENOSPC to a call that would grow the files past `limit` bytes."""
+        self.caller.call("set_quota", limit=limit)
+
+    def limit_core(self, size: int) -> int:
+        """Set how large a core the server may leave, and return the limit that it had."""
+        before: int = self.caller.call("limit_core", size=size)
+        return before
+
     def power_cut(self, seed: int | None = None, unit: int = 16384) -> Cut:
         """Undo the dead server's unsynced writes: all, or a seeded subset of `unit`-byte pages."""
         return Cut(**self.caller.call("power_cut", seed=seed, unit=unit))

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal
 
-from pullplug.runtimes.tap.calls import Call
+from pullplug.runtimes.tap.calls import Call, written_bytes
 
 KINDS = ("write", "sync", "truncate", "allocate", "create", "rename", "unlink", "mkdir")
 _MAX_EVIDENCE = 20
@@ -24,6 +24,7 @@ class Rule:
     times: int | None = None
     """Act on this many calls at most."""
     min_bytes: int = 0
+    min_offset: int = 0
     errno: int = 0
     seconds: float = 0
     keep_bytes: int = 0
@@ -37,7 +38,11 @@ class Rule:
         syncs = call.kind == "write" and call.flags & os.O_DSYNC and "sync" in self.kinds
         if not (call.kind in self.kinds or syncs) or call.length < self.min_bytes:
             return False
+        if call.offset < self.min_offset:
+            return False
         if self.hits == self.times or not re.search(self.pattern, call.path):
+            return False
+        if self.action == "tear" and not _would_tear(call, self.keep_bytes):
             return False
         if self.skip:
             self.skip -= 1
@@ -46,3 +51,12 @@ class Rule:
         if len(self.evidence) < _MAX_EVIDENCE:
             self.evidence.append(f"thread {call.notification.thread} in {call.describe()}")
         return True
+
+
+def _would_tear(call: Call, keep_bytes: int) -> bool:
+    """Whether part of this write would leave a mixture of new and old data, neither blank."""
+    new = written_bytes(call)
+    with open(call.link, "rb") as file:
+        old = os.pread(file.fileno(), len(new), call.offset)
+    head, tail = slice(keep_bytes), slice(keep_bytes, None)
+    return any(old) and any(new) and old[head] != new[head] and old[tail] != new[tail]

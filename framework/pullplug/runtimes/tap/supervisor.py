@@ -1,9 +1,11 @@
 """Decides the fate of each trapped call, and keeps the undo record true to what ran."""
 
+import contextlib
 import errno
 import heapq
 import os
 import re
+import resource
 import signal
 import socket
 import time
@@ -13,6 +15,7 @@ from typing import Any
 from pullplug.errors import PullplugError
 from pullplug.runtimes.children import Children
 from pullplug.runtimes.tap.calls import Call, Decoder, Gone, written_bytes
+from pullplug.runtimes.tap.quota import Quota
 from pullplug.runtimes.tap.rules import Rule
 from pullplug.runtimes.tap.seccomp import Listener, Notification, install_filter
 from pullplug.runtimes.tap.undo import UndoRecord
@@ -35,6 +38,7 @@ class Supervisor:
         self._killed = False
         self._rules: dict[int, Rule] = {}
         self._last_rule = 0
+        self._quota: Quota | None = None
         self._held: dict[int, list[Notification]] = {}
         self._delayed: list[tuple[float, Notification]] = []
 
@@ -53,6 +57,12 @@ class Supervisor:
                 raise PullplugError(log.read().strip())
         os.set_inheritable(descriptors[0], False)
         self.hang_up()
+        if self._quota:
+            self._quota.recount()
+        # A stall ends with its server, or else the next boot would seem to hang.
+        for rule in self._rules.values():
+            if rule.action == "hold":
+                rule.times = rule.hits
         self.listener, self._killed = Listener(descriptors[0]), False
         return self._server
 
@@ -78,6 +88,17 @@ class Supervisor:
         for notification in self._held.pop(number, []):
             self._release(notification)
         return asdict(rule)
+
+    def set_quota(self, limit: int) -> None:
+        self._quota = Quota(self._root, limit)
+
+    def limit_core(self, size: int) -> int:
+        """Set how large a core the server may leave, and return the limit that it had."""
+        with contextlib.suppress(ProcessLookupError):
+            if self.children.status(self._server) is None:
+                hard = resource.prlimit(self._server, resource.RLIMIT_CORE)[1]
+                return resource.prlimit(self._server, resource.RLIMIT_CORE, (size, hard))[0]
+        return 0
 
     def power_cut(self, seed: int | None, unit: int) -> dict[str, Any]:
         if self._server and self.children.status(self._server) is None:
@@ -150,6 +171,8 @@ class Supervisor:
     def _run(self, listener: Listener, call: Call) -> None:
         """Record what the call will do, and let it."""
         kind, link, thread = call.kind, call.link, call.notification.thread
+        if self._quota and not self._quota.admits(call):
+            return listener.answer(call.notification, errno.ENOSPC)
         if kind == "write":
             if call.flags & os.O_DSYNC:
                 self.undo.durable_write(link, call.offset, call.length)

@@ -39,8 +39,23 @@ class _File:
             for block in blocks:
                 if block not in self.saved:
                     image = content[(block - start) * BLOCK : (block - start + 1) * BLOCK]
-                    image = self.stranded.pop(block, image)
                     self.saved[block] = _ZEROS if image == _ZEROS else image
+
+    def strand(self, size: int) -> None:
+        """A sync has failed. Should a later one succeed, what was appended is a run of zeros."""
+        durable = self.sizes[0]
+        self.stranded.update(self.saved)
+        self.saved.clear()
+        for block in range(durable // BLOCK, -(-size // BLOCK) if size > durable else 0):
+            kept = max(0, durable - block * BLOCK)
+            image = self.stranded.get(block) or os.pread(self.descriptor, kept, block * BLOCK)
+            self.stranded[block] = image[:kept].ljust(BLOCK, b"\0")
+
+    def redirty(self, offset: int, length: int) -> None:
+        """A write makes its whole blocks dirty again, so that the next sync has them."""
+        touched = range(offset // BLOCK, -(-(offset + length) // BLOCK))
+        for block in [block for block in self.stranded if block in touched]:
+            self.saved[block] = self.stranded.pop(block)
 
     def shrink(self, size: int) -> None:
         self.sizes = [min(self.sizes[0], size), *(s for s in self.sizes[1:] if s < size)]
@@ -65,6 +80,8 @@ class UndoRecord:
 
     def write(self, link: str, thread: int, offset: int, length: int) -> None:
         if file := self._track(link):
+            if file.stranded:
+                file.redirty(offset, length)
             file.save(offset, length)
             file.flights[thread] = (offset, length, time.monotonic())
             self._writing[thread] = file
@@ -102,8 +119,7 @@ class UndoRecord:
     def failed_sync(self, link: str) -> None:
         status = os.stat(link)
         if file := self._files.get((status.st_dev, status.st_ino)):
-            file.stranded.update(file.saved)
-            file.saved.clear()
+            file.strand(status.st_size)
 
     def unlink(self, path: str) -> None:
         """Let go of a file that is about to lose its last name, so that its space comes back."""

@@ -1,0 +1,76 @@
+"""Small volumes for native nodes: each a tmpfs that only the keeper and its children can see."""
+
+import contextlib
+import functools
+import os
+from pathlib import Path
+
+import psutil
+
+from pullplug.errors import PullplugError, Unavailable
+from pullplug.runtimes.keeper.client import Keeper
+from pullplug.runtimes.tap.selftest import short_temp_folder
+from pullplug.waiting import Patience
+
+BALLAST = "ballast"
+_CGROUPS = Path("/sys/fs/cgroup")
+# The servers need the rest.
+_MEMORY_SHARE = 0.5
+
+
+class Volumes:
+    def __init__(self, keeper: Keeper) -> None:
+        self._keeper = keeper
+        self._megabytes = 0
+
+    def mount(self, folder: Path, megabytes: int) -> Path:
+        """Mount a volume on an empty folder of the keeper's, and return pytest's name for it."""
+        # To the kernel, a size of 0 is no limit at all.
+        if megabytes < 1:
+            raise PullplugError(f"A volume has at least 1 MB, and cannot have {megabytes}.")
+        # A volume takes memory only as it fills, so the earlier ones may all be still to come.
+        total, free = self._megabytes + megabytes, available_memory() >> 20
+        if total > free * _MEMORY_SHARE:
+            raise PullplugError(
+                f"Volumes are kept in memory, and {total:,} MB is more than half of the "
+                f"{free:,} MB that are free. Ask for less, or free some memory."
+            )
+        self._keeper.caller.call("mount_volume", folder=str(folder), size=megabytes << 20)
+        self._megabytes = total
+        return self._keeper.outside(folder)
+
+
+def write_ballast(root: Path, size: int) -> None:
+    (root / BALLAST).unlink(missing_ok=True)
+    if size:
+        try:
+            with (root / BALLAST).open("wb") as file:
+                os.posix_fallocate(file.fileno(), 0, size)
+        except OSError as error:
+            (root / BALLAST).unlink(missing_ok=True)
+            raise PullplugError(f"Cannot write a ballast of {size:,} bytes: {error}.") from error
+
+
+def available_memory() -> int:
+    """The machine's, or what the limit of a container or a service leaves, if that is less."""
+    free = [psutil.virtual_memory().available]
+    with contextlib.suppress(OSError):
+        own = Path("/proc/self/cgroup").read_text().partition("0::")[2].strip().lstrip("/")
+        for group in (Path(own), *Path(own).parents):
+            with contextlib.suppress(OSError, ValueError):
+                limit = int((_CGROUPS / group / "memory.max").read_text())
+                lines = (_CGROUPS / group / "memory.stat").read_text().splitlines()
+                used = dict(map(str.split, lines))
+                free.append(limit - int(used["anon"]) - int(used["shmem"]))
+    return min(free)
+
+
+@functools.cache
+def volume_problem() -> str | None:
+    """Why no volume can be mounted here, with advice; None if one can."""
+    with contextlib.closing(Keeper(Patience())) as keeper:
+        try:
+            Volumes(keeper).mount(keeper.make_folder(short_temp_folder()), 1)
+        except Unavailable as error:
+            return str(error)
+    return None
