@@ -1,14 +1,69 @@
 import contextlib
+import os
 
 import pytest
 
+import images
+from engine import NoEngine, running_engine
 from pullplug.builds.spec import parse_spec
 from pullplug.checks.verdict import Control
 from pullplug.engines.identify import find_target
 from pullplug.lab.experiment import Experiment
 from pullplug.lab.lab import Lab
 from pullplug.lab.options import RunOptions
-from runs import Suite
+from pullplug.runtimes.docker.client import connect
+from runs import DEFAULTS, Suite
+
+
+@pytest.fixture(autouse=True)
+def no_other_engine(monkeypatch, tmp_path_factory):
+    """Only a test that asks for `docker` or `image` reaches an engine."""
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path_factory.getbasetemp()}/no-engine.sock")
+
+
+@pytest.fixture(scope="session")
+def docker_engine():
+    with contextlib.ExitStack() as undo:
+        try:
+            engine = undo.enter_context(running_engine())
+        except NoEngine as error:
+            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(error))
+        yield engine
+
+
+@pytest.fixture(scope="session")
+def default_builds():
+    return {spec: images.build_of(spec) for spec in DEFAULTS}
+
+
+@pytest.fixture
+def docker(no_other_engine, default_builds, docker_engine):
+    """A client of a real engine. The test and its children reach that engine, and no mirror."""
+    with docker_engine.entered(), contextlib.closing(connect()) as api:
+        yield api
+
+
+@pytest.fixture(scope="session")
+def made_images(docker_engine):
+    names = set()
+    yield names
+    with docker_engine.entered(), contextlib.closing(connect()) as api:
+        for name in names:
+            api.remove_image(name)
+
+
+@pytest.fixture
+def image(docker, default_builds, made_images):
+    """Gives the `docker:` spec of an image that holds one of the default servers."""
+
+    def image_(spec):
+        name = f"pullplug-test-{os.getpid()}/{spec}"
+        if name not in made_images:
+            images.import_image(docker, name, default_builds[spec])
+            made_images.add(name)
+        return f"docker:{name}"
+
+    return image_
 
 
 @pytest.fixture
@@ -18,14 +73,16 @@ def suite(tmp_path):
 
 
 @pytest.fixture
-def open_lab(tmp_path):
+def open_lab(tmp_path, request):
     """Opens a lab on a real server, without the plugin. Findings of `allow` kinds don't stop it."""
+    if "docker" in request.fixturenames:
+        request.getfixturevalue("docker")  # So that labs close while the engine is in reach.
     with contextlib.ExitStack() as undo:
 
-        def open_(spec, allow=(), **options):
+        def open_(spec, allow=(), runtime=None, **options):
             folder = tmp_path / f"result{len(list(tmp_path.glob('result*')))}"
             control = Control(tuple(allow)) if allow else None
-            target = find_target(parse_spec(spec))
+            target = find_target(parse_spec(spec), runtime=runtime)
             experiment = Experiment(target, RunOptions(**options), folder, control)
             return Lab(undo.enter_context(contextlib.closing(experiment)))
 

@@ -2,13 +2,22 @@
 
 import hashlib
 import os
+import re
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pullplug.errors import PullplugError
 
+if TYPE_CHECKING:
+    from pullplug.runtimes.docker.images import Image
+
 SERVERS = ("mariadbd", "mysqld", "mongod")
-_PROGRAM_FOLDERS = ("bin", "sbin", "libexec", "usr/sbin", "usr/bin", "usr/libexec", ".")
+PROGRAM_FOLDERS = ("bin", "sbin", "libexec", "usr/sbin", "usr/bin", "usr/libexec", ".")
+# Where MySQL's and MariaDB's builds leave their programs before they are installed.
+_CMAKE_FOLDERS = ("runtime_output_directory", "sql", "client")
+_ASK_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -16,17 +25,45 @@ class Build:
     base: Path
     server: Path
 
+    @property
+    def container_image(self) -> "Image | None":
+        """The image whose containers run this build; None if it runs natively."""
+        return None
+
+    @property
+    def caveat(self) -> str | None:
+        """What a reader of this build's results must know."""
+        return None
+
     def program(self, *names: str) -> Path | None:
         """The first of the named programs that this build has."""
         return _program(self.base, names)
 
     def find(self, *patterns: str) -> Path | None:
-        """The first match of glob patterns, under the base directory or under its usr/."""
+        """The first match of glob patterns, under the base directory, its usr/ or its sources."""
         for pattern in patterns:
-            for root in (self.base, self.base / "usr"):
+            for root in (self.base, self.base / "usr", *_cmake_sources(self.base)):
                 if found := sorted(root.glob(pattern)):
                     return found[0]
         return None
+
+    def read_text(self, path: Path) -> str:
+        return path.read_text("utf-8")
+
+    def ask(self, arguments: list[str]) -> str:
+        """What the server prints when run with `arguments`, and how it ended if that was badly."""
+        try:
+            done = subprocess.run(
+                [self.server, *arguments],
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                timeout=_ASK_SECONDS,
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise PullplugError(f"Cannot run {self.server}: {error}.") from error
+        return done.stdout + done.stderr or f"exit status {done.returncode}"
 
     def fingerprint(self, banner: str) -> str:
         """Changes when the server is rebuilt. The banner speaks for one behind a wrapper."""
@@ -40,7 +77,7 @@ def open_build(path: Path, servers: tuple[str, ...] = SERVERS) -> Build:
     path = Path(os.path.abspath(path.expanduser()))
     try:
         if path.is_file() and os.access(path, os.X_OK):
-            nested = path.parent.name in _PROGRAM_FOLDERS
+            nested = path.parent.name in (*PROGRAM_FOLDERS, *_CMAKE_FOLDERS)
             return Build(path.parent.parent if nested else path.parent, path)
         if not path.is_dir():
             raise PullplugError(f"path:{path} is not a folder. Name a server's base directory.")
@@ -52,11 +89,25 @@ def open_build(path: Path, servers: tuple[str, ...] = SERVERS) -> Build:
     if server is None:
         raise PullplugError(
             f"path:{path} has no executable {' or '.join(servers)} in bin/, sbin/ or libexec/. "
-            "Name the base directory of an installed or unpacked server."
+            "Name the base directory of an installed or unpacked server, or a CMake build tree."
         )
     return Build(path, server)
 
 
+def find_server(base: Path) -> Path | None:
+    return _program(base, SERVERS)
+
+
+def _cmake_sources(base: Path) -> list[Path]:
+    """A build tree leaves some files, such as MariaDB's SQL scripts, with its sources."""
+    try:
+        text = (base / "CMakeCache.txt").read_text(errors="replace")
+    except OSError:
+        return []
+    return [Path(found) for found in re.findall(r"^CMAKE_HOME_DIRECTORY:\w+=(.+)", text, re.M)]
+
+
 def _program(base: Path, names: tuple[str, ...]) -> Path | None:
-    candidates = (base / folder / name for folder in _PROGRAM_FOLDERS for name in names)
+    folders = (*PROGRAM_FOLDERS, *_CMAKE_FOLDERS)
+    candidates = (base / folder / name for folder in folders for name in names)
     return next((c for c in candidates if c.is_file() and os.access(c, os.X_OK)), None)

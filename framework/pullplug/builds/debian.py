@@ -1,7 +1,6 @@
 """MariaDB from a distribution's packages, unpacked with its own libraries and never installed."""
 
 import io
-import os
 import platform
 import re
 import sys
@@ -18,8 +17,9 @@ from pullplug.builds.apt_mirror import Package
 from pullplug.builds.progress import progress_bars
 from pullplug.builds.source import NoSource, Withdrawn
 from pullplug.builds.spec import newest, parse_version
-from pullplug.builds.tar import tarfile
+from pullplug.builds.unpack import as_root_file_system
 from pullplug.builds.wrappers import write_wrappers
+from pullplug.runtimes.tar import tarfile
 
 # The series that each release carries. It only says where to look: the index gives the version.
 _SUITES = {
@@ -122,7 +122,4 @@ def _unpack(deb: bytes, folder: Path) -> None:
 def _inside_the_tree(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo | None:
     if re.match(r"\./(etc|usr/share/(doc|man|locale))/", member.name):
         return None
-    if member.issym() and member.linkname.startswith("/"):
-        start = os.path.dirname(os.path.normpath("/" + member.name))
-        member = member.replace(linkname=os.path.relpath(member.linkname, start))
-    return tarfile.data_filter(member, folder)
+    return as_root_file_system(member, folder)

@@ -8,7 +8,8 @@ from pathlib import Path
 from pullplug.builds import cache
 from pullplug.builds.build import Build, open_build
 from pullplug.builds.source import NoSource, Source, Withdrawn
-from pullplug.builds.spec import Spec, newest
+from pullplug.builds.spec import IMAGES, VERSIONED, Spec, newest
+from pullplug.errors import PullplugError
 
 _SHELF = "builds"
 # How long "the newest release" is believed before the source is asked again.
@@ -31,10 +32,40 @@ def cached_builds() -> dict[str, Path]:
     return {folder.name.replace("-", ":", 1): folder for folder in cache.entries(_SHELF)}
 
 
-def resolve(spec: Spec, refresh: bool = False) -> Build:
-    """The build that `spec` names, fetched if need be. `refresh` always asks the source."""
-    if spec.scheme == "path":
-        return open_build(Path(spec.value))
+def resolve(spec: Spec, refresh: bool = False, runtime: str | None = None) -> tuple[Spec, Build]:
+    """The build that `spec` names, fetched if need be, and the spec that it came by.
+
+    `refresh` always asks the source. `runtime` is where the user wants servers to run.
+    """
+    if spec.scheme in ("path", "tarball"):
+        if runtime == "docker":
+            raise PullplugError(
+                f"{spec.label} is no image, so --dbms-runtime docker cannot run it."
+            )
+        if spec.scheme == "path":
+            return spec, open_build(Path(spec.value))
+        from pullplug.builds.tarball import tarball_build
+
+        return spec, tarball_build(spec.value)
+    if spec.scheme not in VERSIONED or runtime == "docker":
+        return _from_image(spec, runtime)
+    try:
+        return spec, _from_source(spec, refresh)
+    except NoSource as lack:
+        try:
+            return _from_image(spec, runtime)
+        except NoSource as error:
+            raise NoSource(f"{lack} Its image is no way out: {error}") from lack
+
+
+def _from_image(spec: Spec, runtime: str | None) -> tuple[Spec, Build]:
+    from pullplug.builds.image import image_build
+
+    name = spec.value if spec.scheme == "docker" else f"{IMAGES[spec.scheme]}:{spec.value}"
+    return Spec("docker", name, spec.label), image_build(name, unpacked=runtime == "native")
+
+
+def _from_source(spec: Spec, refresh: bool) -> Build:
     held = {
         name.partition(":")[2]: folder
         for name, folder in cached_builds().items()

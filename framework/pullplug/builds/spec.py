@@ -8,9 +8,18 @@ from dataclasses import dataclass
 from pullplug.errors import PullplugError
 
 VERSIONED = ("mysql", "mariadb", "mongodb")
-SCHEMES = (*VERSIONED, "path")
+IMAGES = {
+    "mysql": "mysql",
+    "mariadb": "mariadb",
+    "mongodb": "mongo",
+    "percona": "percona/percona-server",
+    "pxc": "percona/percona-xtradb-cluster",
+    "psmdb": "percona/percona-server-mongodb",
+}
+"""The repository of each family's own image."""
+SCHEMES = (*IMAGES, "docker", "path", "tarball")
 DEFAULT_SPECS = ("mysql:8.4", "mariadb:10.11", "mongodb:8.0")
-EXAMPLES = "mysql:8.4, mariadb:10.11, mongodb:8.0 or path:/opt/mysql"
+EXAMPLES = "mysql:8.4, mariadb:10.11, mongodb:8.0, percona:8.4, docker:IMAGE or path:/opt/mysql"
 
 Version = tuple[int, ...]
 
@@ -40,7 +49,15 @@ def parse_spec(text: str) -> Spec:
     if not value or (scheme in VERSIONED and not re.fullmatch(r"[0-9]+(\.[0-9]+){0,2}", value)):
         needs = "a version made of numbers" if scheme in VERSIONED else "a value"
         raise PullplugError(f"{text!r} needs {needs} after '{scheme}:', as in {EXAMPLES}.")
-    return Spec(scheme, value, label or body)
+    tagged = scheme in IMAGES and not re.fullmatch(r"\w[\w.-]*", value, re.ASCII)
+    if tagged or (scheme == "docker" and not re.fullmatch(r"\w[\w./:@-]*", value, re.ASCII)):
+        raise PullplugError(f"{text!r} names no image. A spec looks like {EXAMPLES}.")
+    return Spec(scheme, value, label or without_credentials(body))
+
+
+def without_credentials(text: str) -> str:
+    """Text with any URL's user and password taken out."""
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)
 
 
 def parse_version(text: str) -> Version:

@@ -1,11 +1,19 @@
 """Runs the programs of an unpacked root file system with that tree's own loader and libraries."""
 
 import shlex
+from collections.abc import Iterable
 from pathlib import Path
 
 from pullplug.errors import PullplugError
 
-_LIBRARY_FOLDERS = ("lib/*-linux-gnu", "usr/lib/*-linux-gnu", "usr/lib64", "lib64")
+_LIBRARY_FOLDERS = (
+    "lib/*-linux-gnu",
+    "usr/lib/*-linux-gnu",
+    "usr/lib64",
+    "lib64",
+    "usr/lib",
+    "lib",
+)
 
 _WRAPPER = """\
 #!/bin/sh
@@ -16,17 +24,28 @@ exec {command} "$@"
 
 def write_wrappers(tree: Path) -> None:
     """Give each program in the tree's usr/bin and usr/sbin a relocatable wrapper in bin/."""
-    folders = [folder for pattern in _LIBRARY_FOLDERS for folder in sorted(tree.glob(pattern))]
-    loaders = [found for f in folders for found in f.glob("ld-linux*.so*") if found.is_file()]
+    wrap_programs(tree, tree, [*tree.glob("usr/bin/*"), *tree.glob("usr/sbin/*")], [])
+
+
+def wrap_programs(tree: Path, root: Path, programs: Iterable[Path], libraries: list[Path]) -> None:
+    """Write wrappers into the tree's bin/ for programs of the file system at `root`, inside it."""
+    usual = [folder for pattern in _LIBRARY_FOLDERS for folder in sorted(root.glob(pattern))]
+    folders = [*libraries, *usual]
+    loaders = [
+        found
+        for folder in usual
+        for found in (*folder.glob("ld-linux*.so*"), *folder.glob("ld-musl*.so*"))
+        if found.is_file()
+    ]
     if not loaders:
-        raise PullplugError(f"The packages unpacked in {tree} hold no dynamic loader.")
+        raise PullplugError(f"The files unpacked in {root} hold no dynamic loader.")
 
     def quoted(path: Path) -> str:
         return '"$tree"/' + shlex.quote(str(path.relative_to(tree)))
 
     loader = f"{quoted(loaders[0])} --library-path {':'.join(map(quoted, folders))}"
     (tree / "bin").mkdir(exist_ok=True)
-    for program in [*tree.glob("usr/bin/*"), *tree.glob("usr/sbin/*")]:
+    for program in programs:
         if not program.is_file():
             continue
         with program.open("rb") as file:

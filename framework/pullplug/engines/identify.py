@@ -1,11 +1,12 @@
 """From a spec to the engine that drives its server."""
 
-import subprocess
+import os
+import re
 from dataclasses import dataclass
 
 from pullplug.builds.build import Build
 from pullplug.builds.resolve import resolve
-from pullplug.builds.spec import VERSIONED, Spec
+from pullplug.builds.spec import IMAGES, VERSIONED, Spec, without_credentials
 from pullplug.engines.engine import Engine
 from pullplug.engines.identity import MONGO_FAMILIES, Identity, read_banner
 from pullplug.engines.mongo.engine import MongoEngine
@@ -13,7 +14,7 @@ from pullplug.engines.sql.engine import SqlEngine
 from pullplug.errors import PullplugError
 from pullplug.results.model import Dbms
 
-_VERSION_SECONDS = 120
+_MISSING_LIBRARY = r"error while loading shared libraries: ([^:]+):|(\S+): version `\S+' not found"
 
 
 @dataclass(frozen=True)
@@ -24,13 +25,24 @@ class Target:
     engine: Engine
 
 
-def find_target(spec: Spec, refresh: bool = False) -> Target:
-    build = resolve(spec, refresh)
+def find_target(spec: Spec, refresh: bool = False, runtime: str | None = None) -> Target:
+    source, build = resolve(spec, refresh, runtime)
     identity = identify(build)
+    if spec.scheme in IMAGES and identity.family != spec.scheme:
+        raise PullplugError(
+            f"{spec} should be a {spec.scheme} server, but says that it is {identity}. "
+            f"To test it as what it is, use --dbms {source}."
+        )
+    _refuse_global_components(build)
     engine = engine_for(build, identity)
-    exact = f"{spec.scheme}:{identity.release}" if spec.scheme in VERSIONED else str(spec)
+    exact = f"{spec.scheme}:{identity.release}" if source.scheme in VERSIONED else str(source)
     fingerprint = build.fingerprint(identity.banner)
-    return Target(Dbms(spec.label, identity.family, identity.release, fingerprint, exact), engine)
+    return Target(
+        Dbms(
+            spec.label, identity.family, identity.release, fingerprint, without_credentials(exact)
+        ),
+        engine,
+    )
 
 
 def engine_for(build: Build, identity: Identity) -> Engine:
@@ -46,21 +58,27 @@ def identify(build: Build) -> Identity:
         attempts.reverse()
     said = []
     for arguments in attempts:
-        try:
-            done = subprocess.run(
-                [build.server, *arguments],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                errors="replace",
-                timeout=_VERSION_SECONDS,
-            )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise PullplugError(f"Cannot run {build.server}: {error}.") from error
-        if identity := read_banner(done.stdout):
+        said.append(build.ask(arguments))
+        if identity := read_banner(said[-1]):
             return identity
-        said.append((done.stderr + done.stdout).strip()[:300] or f"exit status {done.returncode}")
+    if missing := re.search(_MISSING_LIBRARY, said[0]):
+        raise PullplugError(
+            f"{build.server} needs the shared library {missing[1] or missing[2]}, which is "
+            "missing or too old here. Install it, or put its folder in LD_LIBRARY_PATH."
+        )
     raise PullplugError(
         f"{build.server} does not answer --version as a MySQL, MariaDB or MongoDB server does: "
-        f"{said[0]}. Check that it runs on this machine."
+        f"{said[0].strip()[:300]}. Check that it runs on this machine."
     )
+
+
+def _refuse_global_components(build: Build) -> None:
+    """MySQL loads what a manifest beside its binary lists, whatever its options say."""
+    manifest = build.server.resolve().with_name("mysqld.my")
+    if not build.container_image and os.access(manifest, os.R_OK):
+        text = manifest.read_text(errors="replace")
+        if "file://" in text and not re.search(r'"read_local_manifest"\s*:\s*true', text):
+            raise PullplugError(
+                f"{manifest} makes every server of this build load a keyring, which may be the "
+                "real one. Use a copy of the build without that file, or a tarball."
+            )

@@ -12,6 +12,8 @@ FAMILY_NAMES = (*SQL_FAMILIES, *MONGO_FAMILIES, *GROUPS)
 
 # The first pattern that is found in the output of --version decides.
 _BANNERS = (
+    # Percona adds its release, as in v7.0.12-7. MongoDB's own suffixes have letters in them.
+    ("psmdb", r"^db version v([0-9.]+)-[0-9.]+\s*$"),
     ("mongodb", r"^db version v([0-9.]+)"),
     ("mariadb", r"\bVer ([0-9.]+)\S*-MariaDB"),
     ("pxc", r"\bVer ([0-9.]+).*Percona XtraDB Cluster"),

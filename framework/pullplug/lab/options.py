@@ -13,7 +13,6 @@ from pullplug.engines.setup import Setting
 from pullplug.errors import PullplugError
 from pullplug.history.events import Limits
 from pullplug.results.model import ConfigChange
-from pullplug.runtimes.native import NativeRuntime
 from pullplug.runtimes.site import Runtime
 from pullplug.waiting import Patience
 
@@ -33,6 +32,13 @@ class RunOptions:
     """The largest datadir or core that a failure keeps."""
 
     def new_runtime(self, target: Target) -> Runtime:
+        # Imported here so that containers need nothing of Linux, and native runs nothing of Docker.
+        if image := target.engine.build.container_image:
+            from pullplug.runtimes.docker.runtime import DockerRuntime
+
+            return DockerRuntime(image, self.work_dir)
+        from pullplug.runtimes.native import NativeRuntime
+
         return NativeRuntime(self.work_dir, self.patience, self.keep_bytes)
 
     def config_changes(self, engine: Engine) -> list[ConfigChange]:

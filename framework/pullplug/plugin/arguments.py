@@ -29,8 +29,14 @@ def add_arguments(group: pytest.OptionGroup) -> None:
     repeatable(
         "--dbms",
         "[LABEL=]SPEC",
-        "a server to test, such as mysql:8.4, mariadb:10.11, mongodb:8.0 (the default three) "
-        "or path:DIR; repeatable",
+        "a server to test, such as mysql:8.4, mariadb:10.11, mongodb:8.0 (the default three), "
+        "percona:8.4, pxc:8.4, psmdb:8.0, docker:IMAGE, tarball:FILE_OR_URL or path:DIR; "
+        "repeatable",
+    )
+    group.addoption(
+        "--dbms-runtime",
+        choices=("native", "docker"),
+        help="where servers run (default: images in containers, the rest natively)",
     )
     repeatable("--dbms-set", "[FAMILY:]NAME=VALUE", "a server setting; repeatable")
     repeatable("--require", "CAPABILITY", "make a skip for lack of it an error; repeatable")

@@ -33,7 +33,10 @@ class Run:
         self._begun = False
         with _as_usage_error():
             self._options = read_options(config, self._folder.name)
-            self.servers = Servers(from_controller(config).get("dbms") or config.option.dbms)
+            self.servers = Servers(
+                from_controller(config).get("dbms") or config.option.dbms,
+                config.option.dbms_runtime,
+            )
         self.cases = Cases(self.servers, self._options, self._folder)
         config.pluginmanager.register(self, "pullplug-run")
         config.pluginmanager.register(self.cases, "pullplug-cases")

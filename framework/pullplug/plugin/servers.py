@@ -10,7 +10,8 @@ from pullplug.results.model import Dbms
 
 
 class Servers:
-    def __init__(self, named: list[str]) -> None:
+    def __init__(self, named: list[str], runtime: str | None = None) -> None:
+        self._runtime = runtime
         self.named = bool(named)
         specs = [parse_spec(text) for text in dict.fromkeys(named or DEFAULT_SPECS)]
         for label, count in Counter(spec.label for spec in specs).items():
@@ -24,7 +25,7 @@ class Servers:
         """Raises NoSource, which skips, only for a default server that cannot be had."""
         if label not in self._found:
             try:
-                self._found[label] = find_target(self._specs[label])
+                self._found[label] = find_target(self._specs[label], runtime=self._runtime)
             except NoSource as error:
                 if self.named:
                     raise PullplugError(str(error)) from error

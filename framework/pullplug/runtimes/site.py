@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from pullplug.runtimes.tap.client import Tap
 
@@ -27,6 +27,10 @@ class Layout:
     """The address on which the server listens, where it must listen on one."""
     port: int
     as_root: bool
+    password: str = field(default="", repr=False)
+    """If there is one, clients come by `host` and `port`, and the server must demand it."""
+    first_boot: bool = False
+    """The datadir has yet to learn the password."""
 
     @property
     def data(self) -> PurePosixPath:
@@ -48,6 +52,8 @@ class Launch:
     files: Mapping[str, str] = field(default_factory=dict)
     """Text files to put into the layout's `run` folder first, by name."""
     env: Mapping[str, str] = field(default_factory=dict)
+    private_files: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Like `files`, but they hold the layout's password, and no report keeps them."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +83,14 @@ class Process(Protocol):
 
     def stacks(self) -> str:
         """What each thread is doing, as well as can be told."""
+
+
+@runtime_checkable
+class LimitedProcess(Protocol):
+    """A process of a runtime that can limit memory."""
+
+    def hit_memory_limit(self) -> bool:
+        """Whether the kernel has killed it at the limit that its scenario set."""
 
 
 class Site(Protocol):

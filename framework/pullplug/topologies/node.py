@@ -4,7 +4,7 @@ import contextlib
 import signal
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pullplug.engines.engine import Admin, Engine
@@ -13,7 +13,7 @@ from pullplug.engines.setup import Setup
 from pullplug.errors import PullplugError, ServerFailed
 from pullplug.history.events import Crashed
 from pullplug.history.file import HistoryWriter
-from pullplug.runtimes.site import Launch, Site
+from pullplug.runtimes.site import Launch, LimitedProcess, Site
 from pullplug.topologies.boot import Boot, describe_exit, rule_out_foreign_kill
 from pullplug.waiting import Patience
 
@@ -36,6 +36,7 @@ class Node:
     writes_all_seen: bool = True
     """Whether the tap has seen every write since the files were last known to be durable."""
     binlog_sizes: dict[str, int] = field(default_factory=dict)
+    _served: bool = False
 
     @property
     def boot(self) -> Boot:
@@ -47,7 +48,10 @@ class Node:
 
     def start(self, tapped: bool) -> Boot:
         """Execute the server. It is not yet ready when this returns."""
-        return self.execute(self.engine.launch(self.site.layout, self.setup, tapped), tapped)
+        layout = replace(self.site.layout, first_boot=not self._served)
+        boot = self.execute(self.engine.launch(layout, self.setup, tapped), tapped)
+        self._served = True
+        return boot
 
     def execute(self, launch: Launch, tapped: bool = False) -> Boot:
         if self.running:
@@ -105,6 +109,9 @@ class Node:
         if self.boots and not self.boot.expected_to_end:
             status = self.boot.process.status()
             if status is not None and not self.boot.expected_to_end:
+                process = self.boot.process
+                if isinstance(process, LimitedProcess) and process.hit_memory_limit():
+                    self.report_crash("outgrew its memory limit and was killed")
                 rule_out_foreign_kill(self.name, status)
                 self.report_crash(describe_exit(status))
 

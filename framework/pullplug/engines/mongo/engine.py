@@ -44,7 +44,9 @@ class MongoEngine:
 
     def launch(self, layout: Layout, setup: Setup, tapped: bool) -> Launch:
         argv = [str(self.build.server), "--config", str(layout.run / "mongod.conf")]
-        return Launch(argv, {"mongod.conf": options.config_file(layout, setup)}, setup.env)
+        files = {"mongod.conf": options.config_file(self.identity, layout, setup)}
+        private = {options.KEY_FILE: layout.password} if layout.password else {}
+        return Launch(argv, files, setup.env, private)
 
     def for_inspection(self, setup: Setup) -> Setup:
         # A member's port is part of its set's configuration, so the copy cannot be that member.
@@ -53,8 +55,8 @@ class MongoEngine:
         return replace(setup, options=(*kept, *replay), replica_set="", env={})
 
     def client_command(self, endpoint: Endpoint) -> list[str]:
-        client = self.build.program("mongosh", "mongo") or "mongosh"
-        return [str(client), f"{address(endpoint)}{DATABASE}?directConnection=true"]
+        client = (endpoint.socket and self.build.program("mongosh", "mongo")) or "mongosh"
+        return [str(client), address(endpoint, DATABASE)]
 
     def connect(self, endpoint: Endpoint, setup: Setup, seconds: float | None) -> MongoSession:
         return MongoSession(endpoint, setup.write_concern, seconds)

@@ -5,11 +5,14 @@ from typing import Any
 
 import yaml
 
+from pullplug.builds.spec import Version
+from pullplug.engines.identity import Identity
 from pullplug.engines.setup import Setup
 from pullplug.errors import PullplugError
 from pullplug.runtimes.site import Layout
 
 ENGINE_CONFIG = "storage.wiredTiger.engineConfig"
+KEY_FILE = "key"
 
 _BASELINE = {
     f"{ENGINE_CONFIG}.cacheSizeGB": 0.25,
@@ -39,13 +42,13 @@ def is_promise(key: str) -> bool:
     return bool(_PROMISES.fullmatch(key))
 
 
-def config_file(layout: Layout, setup: Setup) -> str:
+def config_file(identity: Identity, layout: Layout, setup: Setup) -> str:
     values: dict[str, Any] = dict(_BASELINE) if setup.baseline else {}
     if setup.baseline and setup.replica_set:
         values["replication.oplogSizeMB"] = _BASELINE_OPLOG_MB
     values |= {option_key(name): _typed(value) for name, value in setup.options}
     # A member of a replica set must find itself at a host and port.
-    listen = [layout.host] if setup.replica_set else []
+    listen = [layout.host] if setup.replica_set or layout.password else []
     values |= {
         "storage.dbPath": str(layout.data),
         "net.bindIp": ",".join([*listen, str(layout.socket)]),
@@ -54,7 +57,17 @@ def config_file(layout: Layout, setup: Setup) -> str:
     }
     if setup.replica_set:
         values["replication.replSetName"] = setup.replica_set
+    if layout.password:
+        # Clients sign in with the key, as members do, so the datadir needs no account.
+        values["security.keyFile"] = str(layout.run / KEY_FILE)
+        values["setParameter.enableLocalhostAuthBypass"] = False
+    if identity.family == "psmdb" and _has_telemetry(identity.version):
+        values["setParameter.perconaTelemetry"] = False
     return yaml.safe_dump(_nested(values), sort_keys=False, allow_unicode=True)
+
+
+def _has_telemetry(version: Version) -> bool:
+    return version >= (7, 0, 12) or (6, 0, 16) <= version < (7,)
 
 
 def _typed(value: str | None) -> Any:

@@ -2,11 +2,13 @@
 
 import contextlib
 import socket
+import struct
 import uuid
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
 from urllib.parse import quote
 
+import bson
 import pymongo
 from pymongo import errors
 from pymongo.client_session import ClientSession
@@ -29,6 +31,8 @@ _REFUSALS = {
 # Lock timeout or busy; too slow; out of memory; shutting down; a change of primary; object busy.
 _TRANSIENT = (24, 46, 50, 146, 91, 11600, 189, 10107, 11602, 13435, 13436, 314)
 _CONNECT_SECONDS = 10
+_GREETING_SECONDS = 0.2
+_OP_MSG = 2013
 
 
 class MongoSession:
@@ -43,7 +47,6 @@ class MongoSession:
         self.client: pymongo.MongoClient[Document] = pymongo.MongoClient(
             address(endpoint),
             appname=self.tag,
-            directConnection=True,
             retryReads=False,
             retryWrites=False,
             serverMonitoringMode="poll",
@@ -90,9 +93,11 @@ class MongoSession:
         self.close()
 
 
-def address(endpoint: Endpoint) -> str:
+def address(endpoint: Endpoint, database: str = "") -> str:
     host = quote(endpoint.socket, safe="") or f"{LOOPBACK}:{endpoint.port}"
-    return f"mongodb://{f'root:{endpoint.password}@' if endpoint.password else ''}{host}/"
+    user = f"__system:{endpoint.password}@" if endpoint.password else ""
+    source = "&authSource=local" if endpoint.password else ""
+    return f"mongodb://{user}{host}/{database}?directConnection=true{source}"
 
 
 @contextlib.contextmanager
@@ -121,7 +126,19 @@ def _knock(endpoint: Endpoint) -> None:
         probe.settimeout(_CONNECT_SECONDS)
         try:
             probe.connect(endpoint.socket or (LOOPBACK, endpoint.port))
+            if not endpoint.socket:
+                _greet(probe)
         except OSError as error:
             raise DatabaseError(
                 "ConnectionFailure", f"Cannot connect: {error}", refused=True, disconnected=True
             ) from error
+
+
+def _greet(probe: socket.socket) -> None:
+    """Docker's proxy takes a connection even when nothing is behind it, and then hangs up."""
+    body = bytes(5) + bson.encode({"ping": 1, "$db": "admin"})
+    probe.sendall(struct.pack("<4i", 16 + len(body), 1, 0, _OP_MSG) + body)
+    probe.settimeout(_GREETING_SECONDS)
+    with contextlib.suppress(TimeoutError):
+        if not probe.recv(4096):
+            raise ConnectionResetError("nothing listens behind the port")

@@ -8,10 +8,12 @@ from pullplug.engines.engine import DATABASE
 from pullplug.engines.identity import Identity
 from pullplug.engines.setup import Setup
 from pullplug.engines.sql import options
+from pullplug.engines.sql.account import ACCOUNT_FILE, account_script
 from pullplug.engines.sql.admin import SqlAdmin
 from pullplug.engines.sql.logs import MARIADB_LOGS, MYSQL_LOGS
 from pullplug.engines.sql.session import SqlSession
 from pullplug.errors import PullplugError
+from pullplug.runtimes.ports import LOOPBACK
 from pullplug.runtimes.site import Endpoint, Launch, Layout
 
 _ROLES = {
@@ -27,6 +29,8 @@ _ROLES = {
 # there too, unless the server has undo tablespaces.
 _SYSTEM_TABLESPACE = r"/ibdata\d+$"
 _MARIADB_SCRIPTS = ("system_tables", "performance_tables", "system_tables_data", "sys_schema")
+# Named one by one, since the base may be /usr, whose share/ is vast.
+_SCRIPT_FOLDERS = ("share", "share/m*", "scripts")
 _MARIADB_PREAMBLE = (
     "CREATE DATABASE IF NOT EXISTS mysql;\nUSE mysql;\nSET @auth_root_socket=NULL;\n"
 )
@@ -76,34 +80,57 @@ class SqlEngine:
         if not self.mariadb:
             return replace(launch, argv=[*launch.argv, "--initialize-insecure"])
         # What mariadb-install-db does, without that script's guesses at the build's layout.
-        found = [self.build.find(f"share/**/m*_{name}.sql") for name in _MARIADB_SCRIPTS]
+        found = [
+            self.build.find(*(f"{folder}/m*_{name}.sql" for folder in _SCRIPT_FOLDERS))
+            for name in _MARIADB_SCRIPTS
+        ]
         if not all(found[:3]):
             raise PullplugError(
                 f"{self.build.base} lacks MariaDB's system table scripts (share/*/*.sql). "
                 "Unpack the whole server package."
             )
-        script = _MARIADB_PREAMBLE + "".join(path.read_text("utf-8") for path in found if path)
+        script = _MARIADB_PREAMBLE + "".join(self.build.read_text(path) for path in found if path)
         feed = ["/bin/sh", "-c", 'exec "$@" --bootstrap <"$0"', str(layout.run / "bootstrap.sql")]
         return Launch([*feed, *launch.argv], {**launch.files, "bootstrap.sql": script}, launch.env)
 
     def launch(self, layout: Layout, setup: Setup, tapped: bool) -> Launch:
         text = options.option_file(self.build, self.identity, layout, setup, tapped)
         argv = [str(self.build.server), f"--defaults-file={layout.run / 'my.cnf'}"]
-        return Launch(argv, {"my.cnf": text}, setup.env)
+        private = {}
+        if layout.password and layout.first_boot:
+            galera = any(self.option_key(name) == "wsrep_provider" for name, _ in setup.options)
+            private[ACCOUNT_FILE] = account_script(layout.password, galera)
+        return Launch(argv, {"my.cnf": text}, setup.env, private)
 
     def for_inspection(self, setup: Setup) -> Setup:
         alone = (("loose_skip_slave_start", None), ("loose_skip_replica_start", None))
         return replace(setup, options=(*setup.options, *alone), env={})
 
     def client_command(self, endpoint: Endpoint) -> list[str]:
+        if not endpoint.socket:
+            where = [f"-h{LOOPBACK}", f"-P{endpoint.port}", f"-p{endpoint.password}"]
+            return [
+                "mariadb" if self.mariadb else "mysql",
+                "--no-defaults",
+                "-uroot",
+                *where,
+                DATABASE,
+            ]
         client = self.build.program("mariadb", "mysql") or "mysql"
         return [str(client), "--no-defaults", "-uroot", f"--socket={endpoint.socket}", DATABASE]
 
     def connect(self, endpoint: Endpoint, setup: Setup, seconds: float | None) -> SqlSession:
-        session = SqlSession(endpoint, seconds, DATABASE)
+        session = self._session(endpoint, seconds, DATABASE)
         annotate = "binlog_annotate_row_events" if self.mariadb else "binlog_rows_query_log_events"
         session.execute(f"SET {annotate} = 1, completion_type = 0")
         return session
 
     def admin(self, endpoint: Endpoint, setup: Setup, seconds: float) -> SqlAdmin:
-        return SqlAdmin(SqlSession(endpoint, seconds, None), self.mariadb)
+        return SqlAdmin(self._session(endpoint, seconds, None), self.mariadb)
+
+    def _session(
+        self, endpoint: Endpoint, seconds: float | None, database: str | None
+    ) -> SqlSession:
+        # MySQL 8's way of checking a password needs a private channel.
+        tls = bool(endpoint.password) and not self.mariadb and self.identity.version >= (8,)
+        return SqlSession(endpoint, seconds, database, tls)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pullplug.builds.build import Build
 from pullplug.engines.identity import Identity
 from pullplug.engines.setup import Option, Setup
+from pullplug.engines.sql.account import ACCOUNT_FILE
 from pullplug.errors import PullplugError
 from pullplug.runtimes.site import Layout
 
@@ -25,6 +26,10 @@ _BASELINE_MARIADB: tuple[Option, ...] = (
     ("aria_pagecache_buffer_size", "8M"),
 )
 _BASELINE_REDO_MB = 32
+_NO_TELEMETRY: tuple[Option, ...] = (("loose_percona_telemetry_disable", "1"),)
+# An installed server first, then a CMake build tree.
+_MESSAGES = ("share/english", "share/*/english", "sql/share/english")
+_PLUGINS = ("lib*/plugin", "lib*/mysql/plugin", "lib*/mariadb/plugin", "plugin_output_directory")
 
 # These place the server and connect it to the harness.
 _OWNED = re.compile(
@@ -64,7 +69,8 @@ def option_file(
     mariadb = identity.family == "mariadb"
     sections: dict[str, Iterable[Option]] = {
         # 5.7 refuses a binlog without a server id.
-        "Defaults": [("server_id", "1")],
+        # Packaged builds would use /var/lib/mysql-files, and refuse to start without it.
+        "Defaults": [("server_id", "1"), ("secure_file_priv", str(layout.tmp))],
         "Baseline": [
             *_BASELINE,
             *(_BASELINE_MARIADB if mariadb else _BASELINE_MYSQL),
@@ -73,7 +79,11 @@ def option_file(
         if setup.baseline
         else [],
         "Settings": [*setup.options, *(_redo(identity, setup.redo_mb) if setup.redo_mb else ())],
-        "Set by pullplug": _placement(build, mariadb, layout, tapped),
+        "Set by pullplug": [
+            *_placement(build, mariadb, layout, tapped),
+            *_listening(layout),
+            *(_NO_TELEMETRY if identity.family in ("percona", "pxc") else ()),
+        ],
     }
     lines = ["[mysqld]"]
     for title, options in sections.items():
@@ -96,12 +106,11 @@ def _placement(build: Build, mariadb: bool, layout: Layout, tapped: bool) -> lis
         ("tmpdir", str(layout.tmp)),
         ("socket", str(layout.socket)),
         ("pid_file", str(layout.run / "db.pid")),
-        ("skip_networking", None),
         ("core_file", None),
     ]
-    if messages := build.find("share/english/errmsg.sys", "share/*/english/errmsg.sys"):
+    if messages := build.find(*(f"{folder}/errmsg.sys" for folder in _MESSAGES)):
         options.append(("lc_messages_dir", str(messages.parent.parent)))
-    if plugins := build.find("lib*/plugin", "lib*/mysql/plugin", "lib*/mariadb/plugin"):
+    if plugins := build.find(*_PLUGINS):
         options.append(("plugin_dir", str(plugins)))
     if layout.as_root:
         options.append(("user", "root"))
@@ -115,6 +124,18 @@ def _placement(build: Build, mariadb: bool, layout: Layout, tapped: bool) -> lis
             ("loose_innodb_buffer_pool_in_core_file", "OFF"),
         ]
     return options
+
+
+def _listening(layout: Layout) -> list[Option]:
+    if not layout.password:
+        return [("skip_networking", None)]
+    account = [("init_file", str(layout.run / ACCOUNT_FILE))] if layout.first_boot else []
+    return [
+        ("bind_address", layout.host),
+        ("port", str(layout.port)),
+        ("skip_name_resolve", None),
+        *account,
+    ]
 
 
 def _line(option: Option) -> str:

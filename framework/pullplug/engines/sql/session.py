@@ -1,5 +1,6 @@
 """A connection to an SQL server."""
 
+import ssl
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -32,7 +33,9 @@ _CONNECT_SECONDS = 10
 class SqlSession:
     """Autocommits. Errors are raised as DatabaseError, with the server's number as the code."""
 
-    def __init__(self, endpoint: Endpoint, seconds: float | None, database: str | None) -> None:
+    def __init__(
+        self, endpoint: Endpoint, seconds: float | None, database: str | None, tls: bool = False
+    ) -> None:
         try:
             self.connection: Connection[Any] = pymysql.connect(
                 unix_socket=endpoint.socket or None,
@@ -42,7 +45,8 @@ class SqlSession:
                 password=endpoint.password,
                 database=database,
                 autocommit=True,
-                ssl_disabled=True,
+                ssl=_any_certificate() if tls else None,
+                ssl_disabled=not tls,
                 connect_timeout=_CONNECT_SECONDS,
                 read_timeout=seconds,
                 write_timeout=seconds,
@@ -83,6 +87,13 @@ class SqlSession:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _any_certificate() -> ssl.SSLContext:
+    """The server is our own, on loopback, and made up its certificate."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context
 
 
 def quote_name(name: str) -> str:

@@ -1,10 +1,15 @@
 """Turns a trapped system call into what it would do to which file, by reading /proc."""
 
+from __future__ import annotations
+
 import os
 import struct
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from pullplug.runtimes.tap.seccomp import Notification
+# pytest imports this module by way of the rules, on any system, and seccomp is Linux's alone.
+if TYPE_CHECKING:
+    from pullplug.runtimes.tap.seccomp import Notification
 
 _AT_FDCWD = -100
 _RWF_DURABLE, _RWF_APPEND = 0x2 | 0x4, 0x10

@@ -1,0 +1,142 @@
+"""A server in an image: run in containers, or unpacked into the cache and run like any other."""
+
+import hashlib
+import json
+import posixpath
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pullplug.builds import cache
+from pullplug.builds.build import PROGRAM_FOLDERS, SERVERS, Build
+from pullplug.builds.source import NoSource
+from pullplug.builds.unpack import as_root_file_system
+from pullplug.builds.wrappers import wrap_programs
+from pullplug.errors import PullplugError, Unavailable
+from pullplug.runtimes.docker.images import Image, file_system, find_image
+from pullplug.runtimes.docker.runtime import run_once
+from pullplug.runtimes.tar import tarfile
+
+_USUAL_FOLDERS = ("/usr/sbin", "/usr/bin", "/usr/libexec", "/usr/local/mysql/bin", "/usr/local/bin")
+_UNWANTED = re.compile(r"(dev|proc|sys|run|tmp|var|usr/share/(doc|man|locale))(/|$)")
+_SCRIPTS = re.compile(r"/share/.*/m\w+_(system_tables\w*|performance_tables|sys_schema)\.sql$")
+
+
+@dataclass(frozen=True)
+class ImageBuild(Build):
+    """Its paths are those inside a container."""
+
+    image: Image
+    paths: tuple[str, ...] = field(repr=False)
+    scripts: dict[str, str] = field(repr=False, compare=False)
+    _found: dict[str, Path | None] = field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def container_image(self) -> Image:
+        return self.image
+
+    @property
+    def caveat(self) -> str | None:
+        if not self.image.emulated:
+            return None
+        return (
+            f"{self.image.name} is built for {self.image.architecture} and runs emulated on "
+            f"{self.image.engine_architecture}: its times mean little, and a crash may be the "
+            "emulator's."
+        )
+
+    def program(self, *names: str) -> Path | None:
+        return self.find(*(f"{folder}/{name}" for folder in PROGRAM_FOLDERS for name in names))
+
+    def find(self, *patterns: str) -> Path | None:
+        for pattern in patterns:
+            if pattern not in self._found:
+                glob = re.escape(posixpath.normpath(f"{self.base}/{pattern}"))
+                regex = re.compile(glob.replace(r"\*\*/", "(.+/)?").replace(r"\*", "[^/]*"))
+                self._found[pattern] = next(map(Path, filter(regex.fullmatch, self.paths)), None)
+            if self._found[pattern]:
+                return self._found[pattern]
+        return None
+
+    def read_text(self, path: Path) -> str:
+        return self.scripts[str(path)]
+
+    def ask(self, arguments: list[str]) -> str:
+        def fill(folder: Path) -> None:
+            said = run_once(self.image, [str(self.server), *arguments])
+            if not re.search(r"\d\.\d+\.\d", said):
+                raise PullplugError(f"{self.server} does not run in {self.image.name}: {said}")
+            (folder / "said").write_text(said, encoding="utf-8")
+
+        name = f"{_key(self.image)}-{self.fingerprint(' '.join(arguments))}"
+        return (cache.ensure("images", name, fill) / "said").read_text("utf-8")
+
+    def fingerprint(self, banner: str) -> str:
+        return hashlib.sha256(f"{self.image.id}\n{banner}".encode()).hexdigest()[:12]
+
+
+def image_build(name: str, unpacked: bool) -> Build:
+    try:
+        image = find_image(name)
+    except Unavailable as error:
+        raise NoSource(str(error)) from error
+    return _unpacked(image) if unpacked else _in_containers(image)
+
+
+def _in_containers(image: Image) -> ImageBuild:
+    def fill(folder: Path) -> None:
+        paths, scripts = [], {}
+        with file_system(image) as archive:
+            for member in archive:
+                paths.append(path := posixpath.normpath(f"/{member.name}"))
+                if _SCRIPTS.search(path) and member.isfile():
+                    content = archive.extractfile(member)
+                    scripts[path] = content.read().decode() if content else ""
+        (folder / "index.json").write_text(json.dumps([sorted(paths), scripts]))
+
+    index = cache.ensure("images", f"{_key(image)}-index", fill) / "index.json"
+    paths, scripts = json.loads(index.read_text())
+    server = _server(image, paths)
+    return ImageBuild(server.parent.parent, server, image, tuple(paths), scripts)
+
+
+def _unpacked(image: Image) -> Build:
+    if not image.suits_this_machine:
+        raise PullplugError(
+            f"{image.name} is built for Linux on {image.architecture}, so it cannot run natively "
+            "here. Leave out --dbms-runtime native."
+        )
+    inside = _in_containers(image)
+
+    def wanted(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo | None:
+        return None if _UNWANTED.match(member.name) else as_root_file_system(member, folder)
+
+    def fill(folder: Path) -> None:
+        root = folder / "root"
+        try:
+            with file_system(image) as archive:
+                archive.extractall(root, filter=wanted)
+        except tarfile.TarError as error:
+            raise PullplugError(f"Cannot unpack {image.name}: {error}.") from error
+        base = root / inside.base.relative_to("/")
+        (folder / "usr").symlink_to(base.relative_to(folder))
+        programs = [p for name in ("libexec", "bin", "sbin") for p in base.glob(f"{name}/*")]
+        own = [root / path.lstrip("/") for path in image.folders("LD_LIBRARY_PATH")]
+        wrap_programs(folder, root, programs, [*own, *base.glob("lib*/mysql/private")])
+
+    folder = cache.ensure("images", f"{_key(image)}-files", fill)
+    return Build(folder, folder / "bin" / inside.server.name)
+
+
+def _server(image: Image, paths: Iterable[str]) -> Path:
+    held = set(paths)
+    for name in SERVERS:
+        for folder in (*image.folders("PATH"), *_USUAL_FOLDERS):
+            if f"{folder}/{name}" in held:
+                return Path(folder, name)
+    raise PullplugError(f"The image {image.name} has no {' or '.join(SERVERS)} on its PATH.")
+
+
+def _key(image: Image) -> str:
+    return image.id.rpartition(":")[2][:16]

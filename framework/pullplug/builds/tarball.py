@@ -1,0 +1,132 @@
+"""A vendor's tarball, from a file or a URL, unpacked into the cache."""
+
+import contextlib
+import hashlib
+import lzma
+import os
+import re
+import shutil
+import tempfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+import requests
+import zstandard
+
+from pullplug.builds import cache
+from pullplug.builds.build import Build, find_server, open_build
+from pullplug.builds.progress import progress_bars
+from pullplug.builds.source import NoSource
+from pullplug.builds.spec import without_credentials
+from pullplug.errors import PullplugError
+from pullplug.runtimes.tar import tarfile
+
+_DIGESTS = {"md5": 32, "sha1": 40, "sha256": 64, "sha512": 128}
+_ZSTD = b"\x28\xb5\x2f\xfd"
+_SPARE_BYTES = 256 << 20
+_MAX_MEMBERS = 500_000
+
+
+def tarball_build(value: str) -> Build:
+    """`value` is FILE_OR_URL, perhaps followed by #sha256=HEX."""
+    place, algorithm, digest = _split(value)
+    remote = bool(re.match("https?://", place))
+    shown = without_credentials(place)
+    identity = f"{shown}\n{digest}"
+    if not remote:
+        path = Path(os.path.abspath(os.path.expanduser(place.removeprefix("file://"))))
+        if not path.is_file() or not os.access(path, os.R_OK):
+            raise PullplugError(f"tarball:{place} is not a file that can be read.")
+        identity = f"{path}\n{digest}\n{path.stat().st_size}\n{path.stat().st_mtime_ns}"
+
+    def fill(folder: Path) -> None:
+        with _download(place, folder) if remote else path.open("rb") as file:
+            if digest and (real := hashlib.file_digest(file, algorithm).hexdigest()) != digest:  # type: ignore[call-overload]
+                raise PullplugError(f"{shown} does not match its checksum: {algorithm} is {real}.")
+            _unpack(file, folder / "files", shown)
+        _base(folder / "files", shown)
+
+    name = hashlib.sha256(os.fsencode(identity)).hexdigest()[:16]
+    return open_build(_base(cache.ensure("tarballs", name, fill) / "files", shown))
+
+
+def _split(value: str) -> tuple[str, str, str]:
+    found = re.fullmatch(r"(.+)#(md5|sha\d+)[=:](.*)", value, re.I)
+    if not found:
+        return value, "", ""
+    algorithm, digest = found[2].lower(), found[3].lower()
+    if len(digest) != _DIGESTS.get(algorithm) or not re.fullmatch("[0-9a-f]+", digest):
+        raise PullplugError(
+            f"#{found[2]}={found[3]} is not a checksum. Write #sha256= and 64 hex digits; "
+            "md5, sha1 and sha512 work too."
+        )
+    return found[1], algorithm, digest
+
+
+@contextlib.contextmanager
+def _download(url: str, folder: Path) -> Iterator[IO[bytes]]:
+    shown = without_credentials(url)
+    with tempfile.TemporaryFile(dir=folder) as file:
+        try:
+            with (
+                requests.get(url, stream=True, timeout=(15, 120)) as answer,
+                progress_bars() as bar,
+            ):
+                if not answer.ok:
+                    raise PullplugError(f"{shown} answers {answer.status_code} {answer.reason}.")
+                size = int(answer.headers.get("Content-Length", 0)) or None
+                task = bar.add_task(shown.rpartition("/")[2], total=size)
+                for chunk in answer.iter_content(1 << 20):
+                    bar.advance(task, file.write(chunk))
+        except requests.RequestException as error:
+            raise NoSource(
+                f"Cannot download {shown} ({type(error).__name__}). Check the network and "
+                "HTTPS_PROXY, or copy the file here and name it."
+            ) from error
+        file.seek(0)
+        yield file
+
+
+def _unpack(file: IO[bytes], folder: Path, name: str) -> None:
+    folder.mkdir()
+    room, members = shutil.disk_usage(folder).free - _SPARE_BYTES, 0
+
+    def safe(member: tarfile.TarInfo, destination: str) -> tarfile.TarInfo | None:
+        nonlocal room, members
+        # The vendors' test suites are most of a tarball, and hold links that lead outside.
+        if re.match(r"(\./)?([^/]+/)?(mysql-test|mariadb-test|sql-bench)/", member.name):
+            return None
+        room, members = room - member.size, members + 1
+        if room < 0 or members > _MAX_MEMBERS:
+            raise PullplugError(
+                f"{name} unpacks to more than the cache's disk has free, or to over "
+                f"{_MAX_MEMBERS:,} files. PULLPLUG_CACHE moves the cache."
+            )
+        return tarfile.data_filter(member, destination)
+
+    file.seek(0)
+    zstd = file.read(4) == _ZSTD
+    file.seek(0)
+    stream = zstandard.ZstdDecompressor().stream_reader(file) if zstd else file
+    try:
+        with tarfile.open(fileobj=stream, mode="r|" if zstd else "r:*") as archive:
+            archive.extractall(folder, filter=safe)
+    except tarfile.FilterError as error:
+        raise PullplugError(f"{name} is not safe to unpack: {error}.") from error
+    except (tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, zstandard.ZstdError) as error:
+        raise PullplugError(
+            f"{name} is not a whole tar archive (plain, gz, bz2, xz or zst). Download it again."
+        ) from error
+
+
+def _base(folder: Path, name: str) -> Path:
+    for base in (folder, *sorted(folder.glob("*/")), *sorted(folder.glob("*/*/"))):
+        if find_server(base):
+            return base
+    inner = sorted(
+        path.name for path in folder.iterdir() if re.search(r"\.(tar|rpm|deb)", path.name)
+    )
+    advice = f" It is a bundle: unpack it and name one of {', '.join(inner[:4])}." if inner else ""
+    raise PullplugError(f"{name} holds no mysqld, mariadbd or mongod.{advice}")

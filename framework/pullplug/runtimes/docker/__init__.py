@@ -1,0 +1,1 @@
+"""Servers in containers. Nothing here needs Linux on the machine that runs pytest."""

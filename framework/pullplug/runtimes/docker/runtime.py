@@ -1,0 +1,82 @@
+"""Servers in containers of one image."""
+
+import contextlib
+import secrets
+import shlex
+from pathlib import Path
+
+from pullplug.errors import Unavailable
+from pullplug.runtimes.docker.client import asking
+from pullplug.runtimes.docker.container import Container
+from pullplug.runtimes.docker.images import Image
+from pullplug.runtimes.docker.owner import Owner
+from pullplug.runtimes.docker.site import NO_TAP, DockerSite
+from pullplug.runtimes.site import SiteRequest
+
+# Without masquerading, nothing that a server sends to the outside is answered.
+_NETWORK_OPTIONS = {"com.docker.network.bridge.enable_ip_masquerade": "false"}
+
+
+class DockerRuntime:
+    """Its nodes share one network and one password."""
+
+    def __init__(self, image: Image, work_dir: Path) -> None:
+        self._image = image
+        self._password = secrets.token_hex(16)
+        self._volumes_mb = 0
+        with contextlib.ExitStack() as undo:
+            self.owner = owner = undo.enter_context(contextlib.closing(Owner(work_dir)))
+            with asking("make a network"):
+                owner.api.create_network(
+                    owner.name, "bridge", options=_NETWORK_OPTIONS, labels=owner.labels
+                )
+            self._undo = undo.pop_all()
+
+    def site(self, request: SiteRequest) -> DockerSite:
+        if request.memory_mb or request.volume_mb:
+            self._check_memory(request)
+        container = Container(
+            self.owner,
+            self._image,
+            request.name,
+            self.owner.name,
+            request.memory_mb,
+            request.volume_mb,
+        )
+        self._undo.callback(container.hang_up)
+        return DockerSite(container, self._password)
+
+    def tap_problem(self) -> str | None:
+        return NO_TAP
+
+    def scratch(self) -> Path:
+        assert self.owner.scratch
+        return self.owner.scratch
+
+    def close(self) -> None:
+        self._undo.close()
+
+    def _check_memory(self, request: SiteRequest) -> None:
+        with asking("describe itself"):
+            engine = self.owner.api.info()
+        if request.memory_mb and not engine.get("MemoryLimit"):
+            raise Unavailable("containers", "This Docker engine cannot limit memory.")
+        room = (engine["MemTotal"] >> 21) - self._volumes_mb
+        room = min(room, (request.memory_mb or 2 * room) // 2)
+        if (request.volume_mb or 0) > room:
+            raise Unavailable(
+                "containers",
+                f"A volume of {request.volume_mb} MB is held in memory, and may take half of what "
+                f"the engine or the container has: {room} MB. Ask for less, or give Docker more.",
+            )
+        self._volumes_mb += request.volume_mb or 0
+
+
+def run_once(image: Image, argv: list[str]) -> str:
+    """All that a program prints, in a container with no network."""
+    with contextlib.closing(Owner()) as owner:
+        container = Container(owner, image, "probe")
+        try:
+            return container.shell(shlex.join(argv), allow=())
+        finally:
+            container.hang_up()

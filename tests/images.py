@@ -1,0 +1,89 @@
+"""Images made from the builds that can be fetched, laid out as the vendors' are.
+
+Each runs as uid 1001, has system folders that only root can write, declares a volume, and has an
+entry point that must never run. It holds a shell, and only the few tools that pullplug may use.
+"""
+
+import io
+import os
+import re
+import shutil
+import subprocess
+import tarfile
+import tempfile
+from pathlib import Path
+
+from pullplug.builds.spec import parse_spec
+from pullplug.engines.identify import find_target
+
+TOOLS = ("sh", "head", "rm", "stat")
+ENTRY_POINT = b"#!/bin/sh\necho the entry point ran >&2\nexit 1\n"
+CHANGES = [
+    "USER 1001",
+    "VOLUME /var/lib/db",
+    'ENTRYPOINT ["/entrypoint.sh"]',
+    'CMD ["server"]',
+    "ENV PATH=/usr/sbin:/usr/bin",
+]
+
+
+def build_of(spec):
+    """Call this before joining the engine's network, from which nothing can be fetched."""
+    return find_target(parse_spec(spec)).engine.build
+
+
+def import_image(api, name, build, changes=CHANGES):
+    with tempfile.NamedTemporaryFile(suffix=".tar") as file:
+        with tarfile.open(fileobj=file, mode="w", dereference=True) as archive:
+            _fill(archive, build)
+        file.flush()
+        repository, _, tag = name.rpartition(":")
+        said = api.import_image_from_file(file.name, repository, tag, changes=changes)
+    assert "error" not in said, said
+
+
+def _fill(archive, build):
+    def add(name, kind, mode=0o755, target="", content=b""):
+        member = tarfile.TarInfo(name)
+        member.type, member.mode, member.linkname, member.size = kind, mode, target, len(content)
+        archive.addfile(member, io.BytesIO(content))
+
+    for folder in ("usr", "usr/bin", "usr/sbin", "usr/lib", "etc", "var/lib/db"):
+        add(folder, tarfile.DIRTYPE)
+    # As in the vendors' images, the top folders are links into /usr.
+    for name, target in (("bin", "usr/bin"), ("lib", "usr/lib"), ("lib64", "/usr/lib")):
+        add(name, tarfile.SYMTYPE, target=target)
+    add("entrypoint.sh", tarfile.REGTYPE, content=ENTRY_POINT)
+    add("etc/passwd", tarfile.REGTYPE, 0o644, content=b"db:x:1001:0::/var/lib/db:/bin/sh\n")
+    add("etc/my.cnf", tarfile.REGTYPE, 0o644, content=b"[mysqld]\nthis-file-must-not-be-read\n")
+
+    debian = (build.base / "usr/sbin").is_dir()
+    base = build.base / "usr" if debian else build.base
+    server = base / ("sbin" if debian else "bin") / build.server.name
+    folder = "bin" if server.name == "mongod" else "sbin"
+    files = {f"usr/bin/{tool}": shutil.which(tool) for tool in TOOLS}
+    own = [*build.base.glob("lib/*-linux-gnu"), *build.base.glob("usr/lib/*-linux-gnu")]
+    # The C library is this machine's, which the tools need, and is at least as new as the server's.
+    libraries = _libraries(server, own if debian else []) | _libraries_of_tools(files.values())
+    files |= {f"usr/lib/{name}": path for name, path in libraries.items()}
+    files[f"usr/{folder}/{server.name}"] = server
+    for shared in (*base.glob("share/mysql"), *base.glob("share/mariadb")):
+        for pattern in ("english/*", "charsets/*", "*.sql"):
+            files |= {f"usr/{path.relative_to(base)}": path for path in shared.glob(pattern)}
+    for name, path in files.items():
+        add(name, tarfile.REGTYPE, content=Path(path).read_bytes())
+
+
+def _libraries_of_tools(tools):
+    found = {name: path for tool in tools for name, path in _libraries(tool, []).items()}
+    home = Path(found["libc.so.6"]).parent
+    parts = ("libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "libresolv.so.2")
+    return found | {name: home / name for name in parts}
+
+
+def _libraries(program, folders):
+    loaders = [loader for folder in folders for loader in folder.glob("ld-linux*")]
+    search = ["--library-path", os.pathsep.join(map(str, folders))]
+    command = [loaders[0], *search, "--list", program] if loaders else ["ldd", program]
+    listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    return {Path(path).name: path for path in re.findall(r"(/\S+) \(0x", listing)}
