@@ -10,7 +10,8 @@ import pytest
 from pullplug import Bank, Before, Ledger
 from pullplug.errors import Inconclusive, PullplugError, ServerFailed
 from pullplug.results.model import Kind
-from runs import DEFAULTS, MARIADB, MONGODB, MYSQL
+from pullplug.runtimes.tap.rules import Rule
+from runs import DEFAULTS, MARIADB, MONGODB, MYSQL, STEADY
 
 
 @pytest.mark.parametrize("spec", [MYSQL, MARIADB])
@@ -47,6 +48,16 @@ def test_recovery_commits_from_a_binlog_that_it_never_syncs(open_lab, spec):
         server.recover()
     assert lab.findings[0].message.startswith("The binlog lacks 1 write that the engine has")
     assert all(finding.known for finding in lab.findings)
+
+
+def test_a_new_table_survives_a_power_cut_whatever_the_flush_setting(open_lab):
+    lab = open_lab(MARIADB, allow=["lost_write", "binlog_mismatch"])
+    server = lab.server({"innodb_flush_log_at_trx_commit": 2, "innodb_flush_log_at_timeout": 600})
+    with lab.load(server, Bank(clients=1)) as load:
+        load.wait_for(acknowledged=20)
+        server.power_cut()
+        server.recover()
+    assert kinds(lab) <= {"lost_write", "binlog_mismatch"}
 
 
 def loaded(lab, workload):
@@ -92,7 +103,7 @@ def test_rows_changed_behind_the_clients_backs_are_found(open_lab, spec):
 
 
 def test_an_older_copy_of_the_datadir_is_a_loss(open_lab, tmp_path):
-    lab = open_lab(MARIADB)
+    lab = open_lab(STEADY)
     server = lab.server()
     with pytest.raises(ServerFailed), lab.load(server, Ledger()) as load:
         load.wait_for(acknowledged=50)
@@ -144,12 +155,45 @@ def test_a_server_that_exits_instead_of_recovering(open_lab):
     assert any("InnoDB" in line for line in finding.details)
 
 
+def test_stale_records_at_the_end_of_the_redo_log_are_known_and_other_damage_is_not(suite):
+    suite.write(
+        """
+    @pytest.mark.parametrize("stale", [True, False])
+    def test_redo(lab, stale):
+        server = lab.server()
+        db = server.sql()
+        redo = server.datadir / "ib_logfile0"
+        origin = int.from_bytes(redo.read_bytes()[8:16], "big") - 12288
+
+        def end_of_log():
+            return int(db.query("SHOW STATUS LIKE 'Innodb_lsn_flushed'")[0][1]) - origin
+
+        db.execute("CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(600)) CHARSET latin1")
+        first = end_of_log()
+        with lab.load(server, Ledger(clients=1)) as load:
+            load.wait_for(acknowledged=50)
+        # Records that end up at another place in their sector are damage, but not this bug.
+        for n in range(20000):
+            db.execute("INSERT INTO t VALUES (%s, %s)", (n, "x" * (n % 600)))
+            last = end_of_log()
+            if n > 100 and ((last - first) % 512 == 0) == stale:
+                break
+        server.kill()
+        with redo.open("r+b") as file:
+            file.seek(first)
+            file.write(file.read(last - first))
+    """
+    )
+    stale, other = suite.pytest("--dbms", MARIADB).results
+    assert (stale["verdict"], other["verdict"]) == ("known", "fail")
+    assert "stale records" in stale["summary"]
+
+
 def test_a_server_that_hangs_instead_of_recovering_has_its_stacks_taken(open_lab):
-    lab = open_lab(MARIADB)
+    lab = open_lab(STEADY)
     server = loaded(lab, Ledger())
     server.kill()
-    (server.datadir / "binlog.index").unlink()
-    os.mkfifo(server.datadir / "binlog.index")
+    server._node.site.tap().add(Rule("hold", ["write"], "binlog"))
     with pytest.raises(ServerFailed, match="made no progress for 2 s"):
         server.recover(hang_seconds=2)
     assert (kinds(lab), server.running) == ({"no_recovery"}, False)
@@ -190,7 +234,7 @@ def test_a_crash_point_that_is_not_reached_is_inconclusive(open_lab):
 
 
 def test_no_power_cut_after_an_untapped_boot_until_a_clean_stop(open_lab):
-    lab = open_lab(MARIADB)
+    lab = open_lab(STEADY)
     server = loaded(lab, Ledger())
     for tap in (False, True):
         server.kill()

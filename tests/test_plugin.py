@@ -8,14 +8,14 @@ import psutil
 import pytest
 
 from pullplug.waiting import Patience
-from runs import MARIADB, MONGODB, MYSQL, SCENARIOS
+from runs import MARIADB, MONGODB, MYSQL, SCENARIOS, STEADY
 
 CRASH_RECOVERY = SCENARIOS / "crash_recovery"
 FLUSH_2 = "--dbms-set=innodb_flush_log_at_trx_commit=2"
 KILL = """
     def test_kill(lab):
         server = lab.server()
-        lab.load(server, Ledger()).wait_for(acknowledged=50)
+        lab.load(server, Ledger(clients=1)).wait_for(acknowledged=50)
         server.kill()
 """
 OFFLINE = {
@@ -27,7 +27,7 @@ OFFLINE = {
 
 
 def test_flush_setting_2_survives_a_kill_and_not_a_power_cut(suite):
-    options = ("--dbms", MARIADB, FLUSH_2, "--dbms-set=innodb_flush_log_at_timeout=60")
+    options = ("--dbms", STEADY, FLUSH_2, "--dbms-set=innodb_flush_log_at_timeout=60")
     killed = suite.pytest(CRASH_RECOVERY / "test_kill_mid_commit.py", *options, "-k", "binlog")
     assert killed.status == 0
     assert {(r["verdict"], r["ops"]["lost"]) for r in killed.results} == {("pass", 0)}

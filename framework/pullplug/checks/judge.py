@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from pullplug.checks.audit import Auditor
 from pullplug.checks.loss import LossContext
 from pullplug.checks.operations import ACKNOWLEDGED, REFUSED, UNKNOWN
@@ -11,6 +13,7 @@ from pullplug.results.model import Fault, Finding, Kind, Ops, Recovery
 
 MIN_ACKNOWLEDGED = 10
 """With fewer before its last fault, a workload had nothing to lose."""
+_UNREADABLE = (Kind.NO_RECOVERY, Kind.UNEXPECTED_CRASH, Kind.CORRUPTION)
 
 
 class Judge:
@@ -24,6 +27,7 @@ class Judge:
         self.auditor = Auditor(self._context)
         self._own_checks = 0
         self._at_stake = 0
+        self._before_fault = 0
         self._unchecked_fault = False
 
     def feed(self, history: Iterable[events.Event]) -> None:
@@ -53,9 +57,9 @@ class Judge:
         for fault in self.faults:
             if not fault.landed:
                 return f"The {fault.kind.replace('_', ' ')} did not land: {fault.evidence}"
-        # A server that has died cannot be read, and its death is a finding already.
-        died = any(f.kind in (Kind.NO_RECOVERY, Kind.UNEXPECTED_CRASH) for f in self.findings)
-        if (self._unchecked_fault or self.auditor.unaudited()) and not died:
+        # A dead server or a corrupt table cannot be read, and is a finding already.
+        unreadable = any(finding.kind in _UNREADABLE for finding in self.findings)
+        if (self._unchecked_fault or self.auditor.unaudited()) and not unreadable:
             return "Nothing was read back after the last fault or write."
         # A check of the scenario's own can stand in for a workload, but not for an idle one.
         if self._at_stake < MIN_ACKNOWLEDGED and (len(self.auditor.ops) or not self._own_checks):
@@ -80,6 +84,7 @@ class Judge:
                     self._context.faults.append(fault)
                     self._at_stake = self.auditor.ops.outcome.count(ACKNOWLEDGED)
                     self._unchecked_fault = True
+                    self._before_fault = len(self.findings)
             case events.Recovered(recovery):
                 self._recovered(recovery)
             case events.Crashed():
@@ -91,6 +96,8 @@ class Judge:
                 message = f"{event.node} did not recover: it {event.how}."
                 finding = Finding(Kind.NO_RECOVERY, message, event.node, event.signature, event.log)
                 self.findings.append(self._context.blame(finding, "corruption"))
+            case events.Diagnosed():
+                self._diagnosed(event)
             case events.SchemaRead():
                 self._own_checks += 1
                 self.findings += check_schema(event)
@@ -107,6 +114,12 @@ class Judge:
                 self.findings.append(finding)
         self._context.faults.clear()
         self._unchecked_fault = False
+
+    def _diagnosed(self, event: events.Diagnosed) -> None:
+        for number, finding in enumerate(self.findings):
+            if number >= self._before_fault and finding.node == event.node and not finding.settings:
+                signature = f"{finding.signature}:{event.cause}"
+                self.findings[number] = replace(finding, signature=signature)
 
     def _recovered(self, recovery: Recovery) -> None:
         self.recoveries.append(recovery)

@@ -6,9 +6,11 @@ docs/known-findings.md has the evidence for each.
 import math
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from pullplug.builds.spec import Version
 from pullplug.engines.identity import MONGO_FAMILIES, Identity
+from pullplug.engines.sql.stale_redo import ends_in_stale_redo
 from pullplug.results.model import Finding, Kind
 
 _MYSQL = ("mysql", "percona", "pxc")
@@ -63,6 +65,14 @@ KNOWN = (
         "ddl:drop:half",
     ),
     KnownFinding(
+        "a race in MariaDB's log writer left stale records at the end of the redo log, and "
+        "recovery applied them again",
+        ("mariadb",),
+        (Kind.NO_RECOVERY, Kind.CORRUPTION, Kind.UNEXPECTED_CRASH),
+        ".*:stale_redo",
+        since=(10, 8),
+    ),
+    KnownFinding(
         "an index can disagree with its collection after a kill (fixed in MongoDB 5.0.3)",
         MONGO_FAMILIES,
         (Kind.CORRUPTION,),
@@ -80,6 +90,12 @@ KNOWN = (
         max_window=2.0,
     ),
 )
+
+
+def diagnose(identity: Identity, datadir: Path, recovery_log: list[str]) -> str:
+    """The known bug that left its mark in a datadir, as it was before recovery; or nothing."""
+    stale = identity.family == "mariadb" and ends_in_stale_redo(datadir, recovery_log)
+    return "stale_redo" if stale else ""
 
 
 def known_reference(identity: Identity, finding: Finding) -> str:

@@ -153,6 +153,14 @@ class NotRecovered(_Event, frozen=True):
     signature: str = ""
 
 
+class Diagnosed(_Event, frozen=True):
+    """The files that a node last recovered from bear the mark of a known bug."""
+
+    node: str
+    cause: str
+    """Joins the signatures of the node's findings since the last fault."""
+
+
 Catalog = dict[str, str]
 """For each table, its definition and a checksum of its rows."""
 
@@ -197,6 +205,7 @@ Event = (
     | Recovered
     | Crashed
     | NotRecovered
+    | Diagnosed
     | SchemaRead
     | Reported
     | Checked

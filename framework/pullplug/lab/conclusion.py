@@ -49,6 +49,9 @@ def conclude(
         error = crash
     except PullplugError as trouble:
         error = trouble
+    for node in experiment.nodes if experiment.findings() else ():
+        if node.boots:
+            experiment.snapshots.diagnose(node)
     findings, judge = _findings(experiment, known, error), experiment.judge
     ending = None
     if error and not isinstance(error, ServerFailed):

@@ -5,7 +5,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from pullplug.engines.known import diagnose
 from pullplug.engines.setup import Setup
+from pullplug.history.events import Diagnosed
 from pullplug.results.files import write_json
 from pullplug.results.model import Dbms
 from pullplug.runtimes import sparse
@@ -36,6 +38,11 @@ class Snapshots:
         self._too_large.discard(node.name)
         if not node.site.save_data(copy, self._max_bytes):
             self._too_large.add(node.name)
+
+    def diagnose(self, node: Node) -> None:
+        """Record any known bug that shows in the files that the node last recovered from."""
+        if cause := diagnose(node.engine.identity, self._folder / node.name, node.boot.lines()):
+            node.history.record(Diagnosed(node.name, cause))
 
     def keep(self, node: Node, dbms: Dbms, folder: Path) -> str | None:
         """Move a node's copy into a result's folder. Returns a note for the report."""

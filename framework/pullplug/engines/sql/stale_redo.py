@@ -9,16 +9,17 @@ import re
 from pathlib import Path
 
 _HEADER_BYTES = 12288
-_SAMPLE_BYTES = 12  # The shortest mini-transaction, with its checksum.
+_SAMPLE_BYTES = 64  # Fewer could be one small change that was really made twice.
 _SECTOR_BYTES = 512
 _LOOK_BACK_BYTES = 1 << 20
 
 
 def ends_in_stale_redo(datadir: Path, recovery_log: list[str]) -> bool:
     """`datadir` is as it was before the recovery that wrote `recovery_log`."""
-    end = re.search(r"End of log at LSN=(\d+)", "\n".join(recovery_log))
+    text = "\n".join(recovery_log)
+    end = re.search(r"End of log at LSN=(\d+)", text)
     redo = datadir / "ib_logfile0"
-    if not end or not redo.is_file():
+    if not end or not re.search(r"InnoDB: .*[cC]orrupt", text) or not redo.is_file():
         return False
     with redo.open("rb") as file:
         header = file.read(16)
