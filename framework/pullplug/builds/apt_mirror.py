@@ -91,14 +91,14 @@ def read_suite(mirror: str, suite: str, architecture: str) -> list[Package]:
 
 def _parse_index(text: str, mirror: str, suite: str) -> Iterator[Package]:
     # Deb822 takes ten seconds over a whole suite, and only six one-line fields are needed.
-    field = re.compile(r"^(Package|Version|Depends|Filename|SHA256|Size): (.*)$", re.M)
+    field = re.compile(r"^(Package|Version|Pre-Depends|Depends|Filename|SHA256|Size): (.*)$", re.M)
     for paragraph in text.split("\n\n"):
         if re.match(r"Package: (lib|zlib|mariadb|galera|socat)", paragraph):
             got = dict(field.findall(paragraph))
             yield Package(
                 got["Package"],
                 got["Version"],
-                got.get("Depends", ""),
+                ", ".join(filter(None, map(got.get, ("Pre-Depends", "Depends")))),
                 f"{mirror}/{got['Filename']}",
                 got["SHA256"],
                 int(got["Size"]),

@@ -28,7 +28,8 @@ _SUITES = {
 }
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 _PARTS = ("server-core", "server", "client-core", "client", "backup", "plugin-rocksdb")
-_COMPANIONS = ("galera-4", "socat")
+# Galera's state transfer needs the last two.
+_COMPANIONS = ("galera-4", "socat", "lsof")
 
 
 class DebianSource:

@@ -50,8 +50,11 @@ def wrap_programs(tree: Path, root: Path, programs: Iterable[Path], libraries: l
             continue
         with program.open("rb") as file:
             binary = file.read(4) == b"\x7fELF"
-        command = f"{loader} {quoted(program)}" if binary else quoted(program)
         wrapper = tree / "bin" / program.name
         wrapper.unlink(missing_ok=True)
-        wrapper.write_text(_WRAPPER.format(command=command))
-        wrapper.chmod(0o755)
+        if binary:
+            wrapper.write_text(_WRAPPER.format(command=f"{loader} {quoted(program)}"))
+            wrapper.chmod(0o755)
+        else:
+            # A script looks for programs beside itself, and must find the wrappers there.
+            wrapper.symlink_to(".." / program.relative_to(tree))
