@@ -44,30 +44,37 @@ def _read_file(session: SqlSession, name: str) -> BinlogFile:
     ops: list[int] = []
     gtids: list[tuple[str, int]] = []
     open_ops: list[int] = []
+    unfinished, problem = False, ""
     try:
         for kind, info in _events(session, name):
             if kind in ("Gtid", "Anonymous_Gtid"):
-                open_ops = []
+                open_ops, unfinished = [], info.startswith("BEGIN GTID")
                 if found := _GTID.search(info):
                     gtids.append((found[1] or found[3], int(found[2] or found[4])))
             elif kind == "Xid" or info == "COMMIT":
                 ops += open_ops
-                open_ops = []
+                open_ops, unfinished = [], False
+            elif info == "ROLLBACK":
+                unfinished = False
             elif found := _MARK.search(info):
                 open_ops.append(int(found[1]))
     except DatabaseError as error:
         if error.disconnected:
             raise
-        return BinlogFile(ops, gtids, str(error))
-    return BinlogFile(ops, gtids)
+        problem = str(error)
+    # MariaDB's recovery leaves half a transaction in place, and rightly gives its GTID out again.
+    return BinlogFile(ops, gtids[:-1] if unfinished else gtids, problem)
 
 
 def _events(session: SqlSession, name: str) -> Iterator[tuple[str, str]]:
     position = 4
     while True:
-        page = session.query(
-            "SHOW BINLOG EVENTS IN %s FROM %s LIMIT %s", (name, position, _PAGE_EVENTS)
-        )
+        try:
+            page = _page(session, name, position, _PAGE_EVENTS)
+        except DatabaseError as error:
+            if not error.disconnected:
+                yield from ((e[2], _text(e[5])) for e in _before_damage(session, name, position))
+            raise
         last = len(page) < _PAGE_EVENTS or page[-1][1] == position
         if not last:
             # The events of a compressed transaction share a position, so the next page starts
@@ -77,6 +84,25 @@ def _events(session: SqlSession, name: str) -> Iterator[tuple[str, str]]:
         yield from ((event[2], _text(event[5])) for event in page)
         if last:
             return
+
+
+def _page(session: SqlSession, name: str, position: int, limit: int) -> list[tuple[Any, ...]]:
+    return session.query("SHOW BINLOG EVENTS IN %s FROM %s LIMIT %s", (name, position, limit))
+
+
+def _before_damage(session: SqlSession, name: str, position: int) -> list[tuple[Any, ...]]:
+    """One bad event fails its whole page, so find the longest page that stops short of it."""
+    good: list[tuple[Any, ...]] = []
+    low, high = 0, _PAGE_EVENTS
+    while high - low > 1:
+        middle = (low + high) // 2
+        try:
+            good, low = _page(session, name, position, middle), middle
+        except DatabaseError as error:
+            if error.disconnected:
+                raise
+            high = middle
+    return good
 
 
 def _text(info: Any) -> str:
