@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from pullplug.errors import Inconclusive as Inconclusive
     from pullplug.faults.points import Before as Before
     from pullplug.faults.points import CrashPoint as CrashPoint
+    from pullplug.faults.stall import Stall as Stall
     from pullplug.lab.lab import Lab as Lab
     from pullplug.lab.server import Server as Server
     from pullplug.results.model import Finding as Finding
@@ -35,6 +36,7 @@ _HOMES = {
     "Load": "workloads.load",
     "Recovery": "results.model",
     "Server": "lab.server",
+    "Stall": "faults.stall",
     "Workload": "workloads.workload",
 }
 __all__ = list(_HOMES)

@@ -101,22 +101,24 @@ class Auditor:
         wrong = model.disagreements(
             touched | moved, lambda op: tables[ops.table[op]].rows.is_deleted(ops.key[op])
         )
-        window, cause = None, ""
+        window, story, cause = None, "", ""
         if wrong:
             oldest = min(ops.ended[op] for op in wrong)
             finding = self._context.measure(model.describe(wrong), oldest, now, "binlog")
-            window = finding.window_seconds
+            window, story = finding.window_seconds, self._context.causes(oldest)
             # Writes that were in flight at an earlier crash, and that its recovery committed.
             recovered = (ops.outcome[op] == UNKNOWN and op not in touched for op in wrong)
             if all(recovered) and any(f.kind == "power_cut" for f in self._context.faults):
                 cause = ":recovered_unsynced"
             yield replace(finding, signature=finding.signature + cause)
-        yield from model.check_files(binlog)
+        for finding in model.check_files(binlog):
+            yield replace(finding, signature=finding.signature + self._context.causes(now))
         interrupted = any(fault.during_recovery for fault in self._context.faults)
         for finding in model.check_gtids(binlog):
             if finding.signature == "gtids_unlogged":
                 # These are the GTIDs of the writes that the binlog lost, so they share its story.
-                yield replace(finding, window_seconds=window, signature=finding.signature + cause)
+                signature = finding.signature + story + cause
+                yield replace(finding, window_seconds=window, signature=signature)
             elif interrupted:
                 yield replace(finding, signature=f"{finding.signature}:interrupted_recovery")
             else:

@@ -26,8 +26,14 @@ class LossContext:
         name = _FAULT_NAMES.get(fault.kind, "the fault") if fault else "the check"
         message = f"{finding.message[:-1]}; the oldest was {window:.3f} s before {name}."
         signature = ":".join(filter(None, [finding.signature, self._of(finding).trait]))
+        signature += self.causes(oldest)
         finding = replace(finding, message=message, window_seconds=window, signature=signature)
         return self.blame(finding, *hazards, *(fault.kind for fault in self.faults))
+
+    def causes(self, moment: float) -> str:
+        """The end of a signature, for harm done at `moment`: the faults that had begun by then."""
+        names = (fault.signature for fault in self.faults if fault.signature and fault.at <= moment)
+        return "".join(f":{name}" for name in dict.fromkeys(names))
 
     def blame(self, finding: Finding, *hazards: str) -> Finding:
         lossy = self._of(finding).lossy

@@ -18,6 +18,13 @@ CAPABILITIES = {
     "journal": "Use a MongoDB server.",
     "transactions": "On MongoDB, use a replica set and not a standalone server.",
     "atomic_ddl": "Use MySQL 8.0, MariaDB 10.6 or newer.",
+    "hole_punching": "Give a --work-dir on ext4, XFS or tmpfs.",
+    "rsync": "Install rsync.",
+    "fast_clock": "Run `pullplug doctor` to see why.",
+    "page_compression": "Use MariaDB, or MySQL 8.0 or newer.",
+    "session_tablespaces": "Use MySQL 8.0.13 or newer.",
+    "semaphore_watchdog": "Use MySQL, or MariaDB before 10.6.",
+    "dictionary_watchdog": "Use MariaDB 10.6 or newer.",
 }
 
 

@@ -38,6 +38,9 @@ class Admin(Protocol):
     def backlog_bytes(self, files: Callable[[], Mapping[str, int]]) -> int | None:
         """How much log a recovery would replay now. `files` lists the datadir, with sizes."""
 
+    def log_syncs(self) -> int:
+        """How often this boot has synced its redo log or journal, by its own count."""
+
     def check_table(self, table: str, database: str = DATABASE) -> list[str]:
         """What the server's own integrity check objects to."""
 

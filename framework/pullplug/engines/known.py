@@ -89,6 +89,27 @@ KNOWN = (
         since=(8,),
         max_window=2.0,
     ),
+    KnownFinding(
+        "MySQL 5.7 retries a sync of the redo log that has failed, and acknowledges what Linux "
+        "has by then dropped",
+        _MYSQL,
+        (Kind.LOST_WRITE, Kind.BINLOG_MISMATCH),
+        "rows:failed_redo_sync:ran_on",
+        fixed=(8,),
+    ),
+    KnownFinding(
+        "commits are still acknowledged after a sync of the binlog has failed, and recovery "
+        "cannot read past the gap to find them",
+        (*_MYSQL, "mariadb"),
+        (Kind.LOST_WRITE, Kind.BINLOG_MISMATCH),
+        "(rows|gtids_unlogged|unreadable):failed_binlog_sync(:ran_on)?",
+    ),
+    KnownFinding(
+        "MariaDB's recovery leaves in the binlog the event that a full disk cut in half",
+        ("mariadb",),
+        (Kind.BINLOG_MISMATCH,),
+        "unreadable:(disk_full|failed_binlog_write)",
+    ),
 )
 
 

@@ -1,6 +1,5 @@
 """Ends a server at once or at a crash point, and cuts its power."""
 
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -8,6 +7,7 @@ from msgspec.structs import replace
 
 from pullplug.checks.findings import counted
 from pullplug.errors import TimedOut
+from pullplug.faults.background import Background
 from pullplug.faults.points import CrashPoint, role_pattern
 from pullplug.results.model import Fault
 from pullplug.runtimes.tap.rules import Rule
@@ -70,21 +70,12 @@ class Trap:
         """Run `action`, if there is one, and demand the kill before it returns."""
         if action is None:
             return self.wait()
-        failures: list[BaseException] = []
-
-        def act() -> None:
-            try:
-                action()
-            except BaseException as error:
-                failures.append(error)
-
-        thread = threading.Thread(target=act, name="during", daemon=True)
-        thread.start()
-        fault = self.wait(lambda: None if thread.is_alive() else "the action ended first")
-        thread.join(self.node.patience.seconds())
+        doing = Background(action)
+        fault = self.wait(lambda: None if doing.running else "the action ended first")
+        doing.join(self.node.patience.seconds())
         # Once the server is dead, any error in the action is to be expected.
-        if failures and not fault.landed:
-            raise failures[0]
+        if doing.failure and not fault.landed:
+            raise doing.failure
         return fault
 
 

@@ -14,11 +14,13 @@ from pullplug.engines.known import known_reference
 from pullplug.engines.session import DatabaseError
 from pullplug.engines.setup import Setup
 from pullplug.errors import Inconclusive, ServerFailed, TimedOut
+from pullplug.faults.full_disk import Volume
 from pullplug.history.events import Audit, Event, Injected
 from pullplug.history.file import HISTORY, HistoryReader, HistoryWriter
 from pullplug.lab.evidence import Snapshots
 from pullplug.lab.options import RunOptions
 from pullplug.lab.reading import read_node, settle_unknown_writes
+from pullplug.lab.volume import SIMULATED, site_on_volume
 from pullplug.results.model import Fault, Finding, Kind, Measurement, Ops
 from pullplug.runtimes.site import SiteRequest
 from pullplug.topologies.node import Node
@@ -41,6 +43,8 @@ class Experiment:
         self.control = control
         self.random = Random(options.seed)
         self.nodes: list[Node] = []
+        self.volumes: dict[str, Volume] = {}
+        """By the name of the node that has one."""
         self.loads: list[Load] = []
         self.readers: list[tuple[Node, Reader]] = []
         self.finishers: list[Callable[[], None]] = []
@@ -68,8 +72,15 @@ class Experiment:
         """
         engine, options = self.target.engine, self.options
         name = f"node{len(self.nodes) + 1}"
-        site = self.runtime.site(SiteRequest(name, engine.mappable, **needs))
-        site.load_data(data or template(self.target, setup, options.new_runtime, options.patience))
+        request = SiteRequest(name, engine.mappable, **needs)
+        data = data or template(self.target, setup, options.new_runtime, options.patience)
+        if request.volume_mb is None:
+            site = self.runtime.site(request)
+        else:
+            site, self.volumes[name] = site_on_volume(self.runtime, request, data, options)
+            if self.volumes[name].simulated:
+                self.note(SIMULATED)
+        site.load_data(data)
         self.nodes.append(
             Node(name, engine, site, setup, self.history, options.patience, self.folder)
         )

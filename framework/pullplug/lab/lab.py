@@ -8,9 +8,12 @@ from typing import Any
 
 from pullplug.engines.capabilities import CAPABILITIES, check_name
 from pullplug.engines.identity import MONGO_FAMILIES
+from pullplug.engines.storage import storage_capabilities
 from pullplug.errors import PullplugError, Unavailable
 from pullplug.history.events import Table
+from pullplug.lab import clock
 from pullplug.lab.experiment import Experiment
+from pullplug.lab.machine import machine_probe
 from pullplug.lab.server import Server
 from pullplug.lab.setups import Settings, scenario_setup
 from pullplug.results.model import Cell, Dbms, Fault, Finding, Measurement, Ops
@@ -43,16 +46,12 @@ class Lab:
         return self._experiment.findings()
 
     def has(self, capability: str) -> bool:
-        if check_name(capability) == "tap":
-            return self._experiment.runtime.tap_problem() is None
-        return capability in self._experiment.target.engine.capabilities
+        return self._lack(capability) is None
 
     def require(self, capability: str) -> None:
         """Skip the scenario, with advice, unless this server and machine have a capability."""
-        if not self.has(capability):
-            problem = self._experiment.runtime.tap_problem() if capability == "tap" else None
-            lack = f"{self.dbms.label} lacks {capability} here. {CAPABILITIES[capability]}"
-            raise Unavailable(capability, problem or lack)
+        if lack := self._lack(capability):
+            raise Unavailable(capability, lack)
 
     def server(
         self,
@@ -62,26 +61,31 @@ class Lab:
         write_concern: Mapping[str, Any] | None = None,
         redo_mb: int | None = None,
         memory_mb: int | None = None,
+        volume_mb: int | None = None,
+        clock_speed: int = 1,
         tap: bool = True,
     ) -> Server:
         """Start a server on an empty database.
 
         `settings` are keyed as for --dbms-set. MongoDB runs as a replica set of one, unless it is
         `standalone`. `redo_mb` sizes InnoDB's redo log on any version. `memory_mb` limits a
-        container's memory.
+        container's memory. `volume_mb` puts the datadir on a volume of its own, which can be
+        filled. `clock_speed` speeds up an SQL server's clock in its first boot.
         """
         experiment = self._experiment
         mongo = self.dbms.family in MONGO_FAMILIES
         setup = scenario_setup(
             experiment.target.engine,
             experiment.options,
-            settings or {},
+            {**(clock.PATIENT if clock_speed != 1 else {}), **(settings or {})},
             write_concern if mongo else None,
             may_override=experiment.control is not None,
         )
         replica_set = "pullplug" if mongo and not standalone else ""
         setup = replace(setup, redo_mb=redo_mb, replica_set=replica_set)
-        node = experiment.add_node(setup, memory_mb=memory_mb)
+        if clock_speed != 1:
+            setup = clock.with_fast_clock(experiment, setup, clock_speed)
+        node = experiment.add_node(setup, memory_mb=memory_mb, volume_mb=volume_mb)
         first_boot(
             node,
             tap and self.has("tap"),
@@ -91,6 +95,8 @@ class Lab:
         )
         server = Server(experiment, node)
         experiment.finishers.append(server._finish)
+        if clock_speed != 1:
+            clock.confirm_fast_clock(experiment, node, server.sql(), clock_speed)
         return server
 
     def load(self, server: Server, workload: Workload) -> Load:
@@ -142,6 +148,16 @@ class Lab:
     def verify(self) -> Ops:
         """Stop the loads, recover any server that is down, and run every check a last time."""
         return self._experiment.verify()
+
+    def _lack(self, capability: str) -> str | None:
+        experiment, engine = self._experiment, self._experiment.target.engine
+        if check_name(capability) == "tap":
+            return experiment.runtime.tap_problem()
+        if probe := machine_probe(capability, experiment.options.work_dir):
+            return probe()
+        if capability in engine.capabilities | storage_capabilities(engine.identity):
+            return None
+        return f"{self.dbms.label} lacks {capability} here. {CAPABILITIES[capability]}"
 
     def _name(self, stem: str) -> str:
         self._names[stem] += 1

@@ -1,11 +1,16 @@
 """What this machine can do, each thing found by trying it."""
 
 import shutil
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
+from pullplug.builds.faketime import fast_clock_problem
 from pullplug.runtimes.native import cores_stay_local
+from pullplug.runtimes.sparse import hole_problem
 from pullplug.runtimes.tap import selftest
+from pullplug.runtimes.volumes import volume_problem
 
 
 @dataclass(frozen=True)
@@ -36,4 +41,15 @@ PROBES = (
     Probe("tap", "crash points and power cuts", _tap),
     Probe("cores", "keeping the core of a server that crashes", _cores),
     Probe("gdb", "backtraces of a server that hangs", _program("gdb")),
+    Probe("namespaces", "real small volumes; without them, ENOSPC is simulated", volume_problem),
+    Probe("hole_punching", "page compression", lambda: hole_problem(Path(tempfile.gettempdir()))),
+    Probe("rsync", "copies of sparse files", _program("rsync")),
+    Probe("fast_clock", "semaphore waits in seconds", fast_clock_problem),
 )
+
+
+def machine_probe(capability: str, work_dir: Path) -> Callable[[], str | None] | None:
+    """The probe of a capability that is the machine's, and not the server's or the runtime's."""
+    if capability == "hole_punching":
+        return lambda: hole_problem(work_dir)
+    return next((probe.problem for probe in PROBES if probe.name == capability), None)

@@ -17,7 +17,10 @@ from pullplug.faults.pause import pause
 from pullplug.faults.points import CrashPoint, check_choice
 from pullplug.faults.recovery import kill_during_recovery
 from pullplug.history.events import Checked, Event, Reported
+from pullplug.lab.disk import Disk
 from pullplug.lab.experiment import Experiment
+from pullplug.lab.retune import set_global
+from pullplug.lab.setups import Settings
 from pullplug.results.model import Fault, Finding, Recovery
 from pullplug.topologies import startup
 from pullplug.topologies.node import Node
@@ -34,6 +37,8 @@ class Server:
         self._experiment = experiment
         self._node = node
         self._backlog: int | None = None
+        self.disk = Disk(experiment, node, self._require_tap, self.sql)
+        """Storage faults."""
 
     @property
     def name(self) -> str:
@@ -64,6 +69,10 @@ class Server:
         if not isinstance(session, MongoSession):
             raise Unavailable("journal", f"{self._node.engine.identity} is not MongoDB.")
         return session
+
+    def set_global(self, settings: Settings) -> None:
+        """Change variables of a running SQL server, for this boot and later ones."""
+        set_global(self._experiment, self._node, self.sql(), settings)
 
     def backlog_bytes(self) -> int | None:
         """How much redo or journal a recovery would replay now; None if the server cannot say."""

@@ -81,6 +81,8 @@ class Fault(Struct, frozen=True):
     """When a lasting fault ended."""
     simulated: bool = False
     during_recovery: bool = False
+    signature: str = ""
+    """Joins the signature of harm that is no older than this fault, for known bugs to match."""
 
 
 class Phase(Struct, frozen=True):

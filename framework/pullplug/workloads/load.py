@@ -78,6 +78,10 @@ class Load:
     def has_counters(self) -> bool:
         return bool(self._workload.counters())
 
+    @property
+    def at_work(self) -> bool:
+        return not (self._stopped or self._paused)
+
     def uses(self, node: Node) -> bool:
         return node is self._node
 

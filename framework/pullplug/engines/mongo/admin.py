@@ -67,6 +67,9 @@ class MongoAdmin:
         written = status.get("wiredTiger", {}).get("log", {}).get("log bytes written")
         return None if written is None else min(int(written), on_disk or int(written))
 
+    def log_syncs(self) -> int:
+        return int(self.session.command("serverStatus")["wiredTiger"]["log"]["log sync operations"])
+
     def check_table(self, table: str, database: str = DATABASE) -> list[str]:
         report = self.session.command({"validate": table, "full": True}, database)
         if report["valid"]:

@@ -60,6 +60,11 @@ class SqlAdmin:
         checkpoint = re.search(r"^Last checkpoint at\s+(\d+)", status, re.M)
         return int(newest[1]) - int(checkpoint[1]) if newest and checkpoint else None
 
+    def log_syncs(self) -> int:
+        # Newer MariaDB counts the log's syncs together with those of data files.
+        found = dict(self.session.query("SHOW GLOBAL STATUS LIKE 'Innodb%fsyncs'"))
+        return int(found.get("Innodb_os_log_fsyncs") or found["Innodb_data_fsyncs"])
+
     def check_table(self, table: str, database: str = DATABASE) -> list[str]:
         rows = self.session.query(
             f"CHECK TABLE {quote_name(database)}.{quote_name(table)} EXTENDED"

@@ -1,0 +1,171 @@
+"""A disk that stops answering, and what the server's watchdog makes of it."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator, Sequence
+
+from pullplug.checks.findings import counted
+from pullplug.engines.session import DatabaseError
+from pullplug.engines.sql.semaphores import SemaphoreWait, chain, parse_waits
+from pullplug.engines.sql.session import SqlSession
+from pullplug.errors import Inconclusive
+from pullplug.faults.background import Background
+from pullplug.faults.points import check_choice, role_pattern
+from pullplug.faults.scene import Scene
+from pullplug.results.model import Cell, Fault, Measurement
+from pullplug.runtimes.tap.rules import KINDS, Rule
+from pullplug.topologies.node import Node
+
+_REPEAT_SECONDS = 0.5
+# Each takes a connection, and servers allow 151 by default.
+_MAX_ACTIONS = 100
+_ASKING_SECONDS = 2
+_SHOWN_STATEMENTS, _SHOWN_CHARACTERS = 10, 60
+
+
+class Stall:
+    def __init__(self, scene: Scene, rule: int) -> None:
+        self._scene = scene
+        self._rule = rule
+        self._boot = scene.node.boot
+        self._mark = scene.log_mark()
+        self._began = time.monotonic()
+        self._actions: list[Background] = []
+        self._repeated: list[Callable[[], object]] = []
+        self._next_repeat = 0.0
+        self._seen: list[str] = []
+
+    @property
+    def waits(self) -> list[SemaphoreWait]:
+        """The waits that the server has logged during the stall, the longest first."""
+        return parse_waits(self._boot.lines()[self._mark :])
+
+    def meanwhile(self, action: Callable[[], object], repeat: bool = False) -> None:
+        """Start an action that the stall may block. With `repeat`, every wait starts more."""
+        if repeat:
+            self._repeated.append(action)
+        else:
+            self._actions.append(Background(action))
+
+    def wait_for_held_call(self) -> None:
+        tap = self._scene.node.site.tap()
+        self._wait(lambda: tap.read(self._rule).hits, "a call to the stalled disk", 60)
+
+    def wait_for_warning(self, seconds: float = 60) -> None:
+        """Wait until the server logs a long wait for a latch."""
+        scene = self._scene
+        self._wait(
+            lambda: scene.logged(scene.symptoms.long_wait, self._mark) and self.waits,
+            "the server to warn of a long wait",
+            seconds,
+        )
+        self._saw("warned", scene.symptoms.long_wait)
+        if not any(wait.thread for wait in self.waits):
+            scene.measure(_who_is_stuck(scene.node))
+
+    def wait_for_abort(self, seconds: float = 60) -> None:
+        """Wait until the server's watchdog ends it. That end is no finding."""
+        scene, watchdog = self._scene, self._scene.symptoms.watchdog
+        with scene.may_abort(watchdog):
+            self._wait(lambda: scene.logged(watchdog, self._mark), "the server's watchdog", seconds)
+            self._saw("gave up", watchdog)
+        self._seen.append(f"It {scene.fate()}.")
+
+    def acknowledges_commit(self, within: float = 2.0) -> bool:
+        """Send one commit, with the run's settings, and say whether it is acknowledged in time."""
+        with self._scene.node.admin(within) as admin:
+            try:
+                admin.commit()
+            except DatabaseError as error:
+                self._scene.node.watch()
+                answer = "no answer" if error.disconnected else f"the answer {error}"
+                self._seen.append(f"It took a connection, and a commit had {answer} in {within} s.")
+                return False
+        return True
+
+    def _wait(self, condition: Callable[[], object], what: str, seconds: float) -> None:
+        node = self._scene.node
+
+        def reached() -> bool:
+            alive = node.running
+            if condition():
+                return True
+            node.watch()
+            if not alive:
+                raise Inconclusive(f"{node.name} ended while the scenario waited for {what}.")
+            for action in self._actions:
+                action.server_error()
+            if time.monotonic() >= self._next_repeat and len(self._actions) < _MAX_ACTIONS:
+                self._next_repeat = time.monotonic() + node.patience.seconds(_REPEAT_SECONDS)
+                self._actions += map(Background, self._repeated)
+            return False
+
+        node.patience.until(reached, what, seconds, interval=0.05)
+
+    def _saw(self, deed: str, pattern: str) -> None:
+        line, age = self._scene.logged(pattern, self._mark), time.monotonic() - self._began
+        self._seen.append(f'The server {deed} after {age:.1f} s: "{line}".')
+
+
+@contextlib.contextmanager
+def stall_disk(scene: Scene, role: str, calls: Sequence[str]) -> Iterator[Stall]:
+    for call in calls or [""]:
+        check_choice("call", call, KINDS)
+    node, at = scene.node, scene.node.history.now()
+    # InnoDB's watchdog writes its own report to a file in tmpdir, and must not stall on that.
+    pattern = role_pattern(node, role) or "^data/"
+    number = node.site.tap().add(Rule("hold", list(calls), pattern))
+    stall = Stall(scene, number)
+    try:
+        yield stall
+    finally:
+        rule, until = node.site.tap().remove(number), node.history.now()
+        scene.leave_behind(stall._actions)
+        if waits := stall.waits:
+            scene.measure(_who_waits(waits))
+    held = f"The disk held {counted(rule.hits, 'call')} for up to {until - at:.1f} s"
+    first = f", the first being {rule.evidence[0]}." if rule.hits else "."
+    evidence = " ".join([held + first, *stall._seen])
+    scene.record(Fault("stall", bool(rule.hits), evidence, node.name, at, until, simulated=True))
+    node.patience.until(
+        lambda: not any(action.running for action in stall._actions), "the stalled actions to end"
+    )
+    for action in stall._actions:
+        action.server_error()
+
+
+def _who_waits(waits: list[SemaphoreWait]) -> Measurement:
+    def row(wait: SemaphoreWait) -> list[Cell]:
+        # A page's latch stays with the thread that asked for its I/O, which may then want it again.
+        behind = ["itself" if t == wait.thread else str(t) for t in chain(wait, waits)]
+        place = wait.file and f"{wait.file}:{wait.line}"
+        texts = (wait.thread, place, wait.latch, " > ".join(behind))
+        return [*(str(text or "not logged") for text in texts), wait.seconds]
+
+    return Measurement(
+        "Who waits for whom",
+        ["thread", "waits at", "for", "held by", "seconds"],
+        [row(wait) for wait in waits],
+        "From the server's log, in its own seconds. In A > B, A holds the latch and waits for B. "
+        "A thread that waits for itself waits for I/O on a page that it latched.",
+    )
+
+
+def _who_is_stuck(node: Node) -> Measurement:
+    """For a server whose warning names no thread."""
+    note = "From the process list, at the warning. The log names neither waiter nor holder."
+    threads = []
+    try:
+        with node.admin(_ASKING_SECONDS) as admin:
+            assert isinstance(admin.session, SqlSession)
+            threads = admin.session.query("SHOW PROCESSLIST")
+    except DatabaseError as error:
+        note = f"The server gave no process list: {error}."
+    rows: list[list[Cell]] = [
+        [connection, statement[:_SHOWN_CHARACTERS], state, seconds]
+        for connection, _, _, _, _, seconds, state, statement, *_ in threads
+        if statement and seconds
+    ]
+    rows.sort(key=lambda row: -int(row[3] or 0))
+    columns = ["connection", "statement", "state", "seconds"]
+    return Measurement("Statements that wait", columns, rows[:_SHOWN_STATEMENTS], note)
