@@ -1,1 +1,7 @@
-pytest_plugins = ["fixtures.backlog"]
+pytest_plugins = [
+    "fixtures.backlog",
+    "fixtures.compressed",
+    "fixtures.jam",
+    "fixtures.realtime",
+    "fixtures.small_volume",
+]

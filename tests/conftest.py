@@ -10,6 +10,7 @@ from pullplug.checks.verdict import Control
 from pullplug.engines.identify import find_target
 from pullplug.lab.experiment import Experiment
 from pullplug.lab.lab import Lab
+from pullplug.lab.machine import machine_probe
 from pullplug.lab.options import RunOptions
 from pullplug.runtimes.docker.client import connect
 from runs import DEFAULTS, Suite
@@ -64,6 +65,19 @@ def image(docker, default_builds, made_images):
         return f"docker:{name}"
 
     return image_
+
+
+@pytest.fixture
+def needs(request, tmp_path):
+    """Skips a test for what the machine lacks, or fails it under --require, as for a scenario."""
+
+    def needs_(*capabilities):
+        for capability in capabilities:
+            if problem := machine_probe(capability, tmp_path)():
+                required = capability in request.config.option.require
+                (pytest.fail if required else pytest.skip)(problem)
+
+    return needs_
 
 
 @pytest.fixture

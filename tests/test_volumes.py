@@ -36,7 +36,8 @@ print(json.dumps([taken, code]))
 
 
 @pytest.fixture
-def runtime(tmp_path):
+def runtime(tmp_path, needs):
+    needs("namespaces")
     with contextlib.closing(NativeRuntime(tmp_path, Patience())) as opened:
         yield opened
 
@@ -90,7 +91,8 @@ def test_volumes_are_counted_together(runtime, monkeypatch):
 
 
 @pytest.mark.parametrize("copier", copiers.COPIERS)
-def test_each_copier_keeps_or_fills_holes_as_its_name_says(runtime, tmp_path, copier):
+def test_each_copier_keeps_or_fills_holes_as_its_name_says(runtime, tmp_path, needs, copier):
+    needs("hole_punching", *{"rsync"} & set(copier.split()))
     name = "a b/-$(x).ibd"
     site = runtime.site(SiteRequest("n", volume_mb=8))
     source, target = tmp_path / "from" / name, site.local_root() / "data"
@@ -107,7 +109,8 @@ def test_each_copier_keeps_or_fills_holes_as_its_name_says(runtime, tmp_path, co
 
 
 @pytest.mark.parametrize("copier", ["cp --sparse=never", "tar", "rsync -a"])
-def test_a_copier_that_runs_out_of_room_says_so(runtime, tmp_path, copier):
+def test_a_copier_that_runs_out_of_room_says_so(runtime, tmp_path, needs, copier):
+    needs(*{"rsync"} & set(copier.split()))
     (tmp_path / "from").mkdir()
     (tmp_path / "from" / "f").write_bytes(bytes(2 * MB))
     site = runtime.site(SiteRequest("n", volume_mb=1))

@@ -1,0 +1,1 @@
+"""Disks that fill, stall, fail, tear pages and are copied."""
