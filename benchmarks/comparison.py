@@ -9,7 +9,6 @@ time. So the backlog is equal, the time doubles, and nothing in the results is e
 """
 
 import argparse
-import resource
 import statistics
 import subprocess
 import sys
@@ -35,6 +34,7 @@ def test_recovery(lab, backlog):
     backlog.server.kill()
     backlog.server.recover(tap=False)
 """
+TRIAL_ROUNDS = 300_000
 WORK = 'i=0; while [ "$i" -lt {} ]; do i=$((i + 1)); done'
 
 
@@ -52,15 +52,8 @@ def cpu_seconds(*runs: Run) -> float:
     return statistics.median(times)
 
 
-def slow_build(folder: Path, seconds: float) -> str:
-    def cost(rounds: int) -> float:
-        before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        subprocess.run(["/bin/sh", "-c", WORK.format(rounds)], check=True)
-        after = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-    rounds = round(200_000 * seconds / statistics.median(cost(200_000) for _ in range(5)))
-    real, base = resolve(parse_spec(SERVER)), folder / "slow"
+def slow_build(base: Path, rounds: int) -> str:
+    real = resolve(parse_spec(SERVER))
     (base / "bin").mkdir(parents=True)
     (base / "usr").symlink_to(real.base / "usr")
     script = base / "bin" / "mariadbd"
@@ -78,13 +71,14 @@ def measure(folder: Path, nights: int) -> bool:
     (folder / "pytest.ini").touch()
     (folder / "test_recovery.py").write_text(SCENARIO)
     same = [night(folder, SERVER) for _ in range(3)]
-    spec = slow_build(folder, cpu_seconds(*same))
-    slow = []
-    while len(same) <= nights or len(slow) < nights // 2:
-        if len(same) <= nights:
-            same.append(night(folder, SERVER))
-        if len(same) % 2 == 0 or len(same) > nights:
-            slow.append((same[-1], night(folder, spec)))
+    usual = cpu_seconds(*same)
+    # The loop's cost varies with the machine's load, so one trial night corrects its length.
+    added = cpu_seconds(night(folder, slow_build(folder / "trial", TRIAL_ROUNDS))) - usual
+    spec = slow_build(folder / "slow", round(TRIAL_ROUNDS * usual / added))
+    same, slow = same[-1:], []
+    for _ in range(nights):
+        same.append(night(folder, SERVER))
+        slow.append((same[-1], night(folder, spec)))
     unchanged = Counter(outcome(same[n], same[n + 1]) for n in range(nights))
     doubled = Counter(outcome(*pair) for pair in slow)
     walls = [result.recoveries[0].seconds for run in same for result in run.results]

@@ -66,8 +66,10 @@ def _mentioned(first: set[Path], modules: set[Path]) -> set[Path]:
     while waiting:
         path = waiting.pop()
         chosen.add(path)
-        text = path.read_text("utf-8", "replace") if path.suffix == ".py" else ""
-        words = set(re.findall(r"\w+", text))
+        # A scenario that is not Python may name data files too, but imports nothing.
+        is_python = path.suffix == ".py"
+        text = path.read_text("utf-8", "replace") if is_python or path in first else ""
+        words = set(re.findall(r"\w+", text)) if is_python else set()
         for module in modules:
             if module.name != "__init__.py":
                 needed = module.stem in words and module.name != "conftest.py"

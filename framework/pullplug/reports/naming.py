@@ -16,18 +16,24 @@ def case_key(result: Result) -> CaseKey:
 
 def case_name(result: Result) -> str:
     """The scenario's function and parameters, without the server or the repeat."""
-    name, _, cases = single_id(result).partition("::")[2].partition("[")
-    rest = cases[:-1].replace(_as_id(result.dbms.label), "", 1).strip("-")
-    return f"{name}[{rest}]" if rest else name
+    return name_in(result.id, result.dbms.label)
 
 
-def single_id(result: Result, label: str | None = None) -> str:
-    """The node id in a run without repeats, on the same server or on the one with `label`."""
-    path, separator, rest = result.id.partition("::")
+def name_in(node_id: str, label: str) -> str:
+    path, _, rest = _without_repeat(node_id, label).partition("::")
+    name, _, cases = rest.partition("[")
+    others = re.sub(rf"(^|-){re.escape(_as_id(label))}(?=-|$)", "", cases[:-1], count=1)
+    # A scenario that is a whole file may have no name of its own.
+    name = name or path.rpartition("/")[2]
+    return f"{name}[{others.removeprefix('-')}]" if others else name
+
+
+def _without_repeat(node_id: str, label: str) -> str:
+    """The node id in a run without repeats."""
+    path, separator, rest = node_id.partition("::")
     name, bracket, cases = rest.partition("[")
-    if not cases.startswith(_as_id(result.dbms.label)):
-        cases = re.sub(r"^repeat\d+-", "", cases)
-    cases = cases.replace(_as_id(result.dbms.label), _as_id(label or result.dbms.label), 1)
+    if _as_id(label) in (shorter := re.sub(r"(^|-)repeat\d+-", r"\1", cases, count=1)):
+        cases = shorter
     return f"{path}{separator}{name}{bracket}{cases}"
 
 
@@ -39,7 +45,8 @@ def exact_server(result: Result) -> str:
 
 def repeat_command(result: Result) -> str:
     server, seed = f"--dbms={exact_server(result)}", f"--fault-seed={result.seed}"
-    return shlex.join(["pytest", single_id(result), server, *result.options, seed])
+    node_id = _without_repeat(result.id, result.dbms.label)
+    return shlex.join(["pytest", node_id, server, *result.options, seed])
 
 
 def _as_id(label: str) -> str:

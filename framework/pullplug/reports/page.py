@@ -74,7 +74,7 @@ class Page:
                     logs = around_crash(folder, result.dbms.family)
                     timeline = Timeline(result, Activity(folder / HISTORY, result.seconds))
             except (OSError, PullplugError) as error:
-                trouble = f"The timeline cannot be drawn: {error}"
+                trouble = f"The timeline cannot be drawn: {error}".replace(f"{self._folder}/", "")
         return render(
             "result.html",
             number=number,

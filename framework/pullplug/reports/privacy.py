@@ -3,7 +3,7 @@
 import getpass
 import re
 import socket
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from pathlib import Path
 from typing import Any
 
@@ -52,15 +52,18 @@ def _masked_line(line: str) -> str:
     return without_url_passwords(line)
 
 
-def map_text(value: Any, change: Callable[[str], str]) -> Any:
-    """Change every text in plain JSON data, except those that name things."""
+def map_text(value: Any, change: Callable[[str], str], spared: Set[str] = _NAMING_KEYS) -> Any:
+    """Change every text in plain JSON data. Under a `spared` key, only a URL's password goes."""
     if isinstance(value, dict):
+        # Some keys are data, such as the names of binlogs, which may have the host's in them.
         return {
-            key: map_text(item, without_url_passwords if key in _NAMING_KEYS else change)
+            change(key) if "." in str(key) else key: map_text(
+                item, without_url_passwords if key in spared else change, spared
+            )
             for key, item in value.items()
         }
     if isinstance(value, list | tuple):
-        return [map_text(item, change) for item in value]
+        return [map_text(item, change, spared) for item in value]
     return change(value) if isinstance(value, str) else value
 
 

@@ -1,0 +1,130 @@
+"""The bundle's file: a zip of a run with one result, and bundle.json."""
+
+import os
+import stat
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec import Struct
+
+from pullplug.errors import PullplugError
+from pullplug.reports.origin import SOURCE
+from pullplug.results.files import RESULTS, decode_versioned, inside
+from pullplug.results.model import FORMAT as RESULTS_FORMAT
+from pullplug.results.model import Result, Run
+
+FORMAT = 1
+MANIFEST = "bundle.json"
+RESULT = "result"
+"""The result's folder, inside the bundle."""
+
+_MOST_FILES = 5000
+_MOST_BYTES = 1 << 30
+_MOST_JSON_BYTES = 64 << 20
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, RuntimeError)
+
+
+class Manifest(Struct, frozen=True):
+    format: int = FORMAT
+    scenario_file: str = ""
+    """Relative to result/source; empty if the source is not in the bundle."""
+    configs: list[str] = []
+    """The values of --dbms-config, relative to the folder `result`."""
+    cut: list[str] = []
+    """What was shortened or left out, in sentences."""
+
+
+@dataclass(frozen=True)
+class Bundle:
+    path: Path
+    manifest: Manifest
+    run: Run
+    names: list[str]
+
+    @property
+    def result(self) -> Result:
+        return self.run.results[0]
+
+    @property
+    def sources(self) -> list[str]:
+        return [name for name in self.names if name.startswith(f"{RESULT}/{SOURCE}/")]
+
+    def unpack(self, folder: Path) -> None:
+        """Into an empty folder, as plain files: no link is made and no mode is restored."""
+        try:
+            with zipfile.ZipFile(self.path) as archive:
+                for name in self.names:
+                    target = inside(folder, name)
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    with archive.open(name) as source, target.open("xb") as file:
+                        while chunk := source.read(1 << 20):
+                            file.write(chunk)
+        except _DAMAGE as error:
+            raise _damaged(self.path, error) from error
+        except OSError as error:
+            raise PullplugError(f"Cannot unpack {self.path}: {error.strerror}.") from error
+
+
+def open_bundle(path: Path) -> Bundle:
+    """Reads and checks what describes the bundle. Nothing is written."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = _checked_names(archive, path)
+            manifest = decode_versioned(_read(archive, MANIFEST), Manifest, FORMAT, path)
+            run = decode_versioned(_read(archive, RESULTS), Run, RESULTS_FORMAT, path)
+    except _DAMAGE as error:
+        raise _damaged(path, error) from error
+    except OSError as error:
+        raise PullplugError(f"Cannot read {path}: {error.strerror or error}.") from error
+    if [result.folder for result in run.results] != [RESULT]:
+        raise _damaged(path, "it does not hold exactly one result")
+    return Bundle(path, manifest, run, names)
+
+
+def write_zip(folder: Path, path: Path) -> int:
+    """Pack a folder, whole or not at all, and return the zip's size."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
+            for file in sorted(filter(Path.is_file, folder.rglob("*"))):
+                archive.write(file, file.relative_to(folder))
+        return draft.replace(path).stat().st_size
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def packed_sizes(path: Path) -> dict[str, int]:
+    with zipfile.ZipFile(path) as archive:
+        return {member.filename: member.compress_size for member in archive.infolist()}
+
+
+def _checked_names(archive: zipfile.ZipFile, path: Path) -> list[str]:
+    members = [member for member in archive.infolist() if not member.filename.endswith("/")]
+    # zipfile never yields more of a member than its stated size, so this bounds what is written.
+    if len(members) > _MOST_FILES or sum(member.file_size for member in members) > _MOST_BYTES:
+        raise PullplugError(
+            f"{path} unpacks to over {_MOST_FILES:,} files or {_MOST_BYTES >> 30} GB, "
+            "which no bundle does."
+        )
+    for member in members:
+        try:
+            inside(path, member.filename)
+        except PullplugError as error:
+            raise PullplugError(f"{path} was not unpacked. {error}") from None
+        if stat.S_ISLNK(member.external_attr >> 16):
+            raise PullplugError(f"{path} was not unpacked: {member.filename!r} is a link.")
+    return list(dict.fromkeys(member.filename for member in members))
+
+
+def _read(archive: zipfile.ZipFile, name: str) -> bytes:
+    if name not in archive.namelist():
+        raise ValueError(f"it has no {name}")
+    if archive.getinfo(name).file_size > _MOST_JSON_BYTES:
+        raise ValueError(f"its {name} is over {_MOST_JSON_BYTES >> 20} MB")
+    return archive.read(name)
+
+
+def _damaged(path: Path, reason: object) -> PullplugError:
+    return PullplugError(f"{path} is damaged, or is not a pullplug bundle: {reason}.")

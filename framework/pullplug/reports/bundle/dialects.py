@@ -1,0 +1,105 @@
+"""The shell commands with which a maintainer starts, loads and reads each kind of server."""
+
+import json
+import re
+import shlex
+from dataclasses import dataclass
+
+import yaml
+
+from pullplug.builds.spec import parse_version
+from pullplug.engines.identity import MONGO_FAMILIES
+from pullplug.results.model import Result
+
+ROWS = 5000
+_PLACEMENT = re.compile(
+    r"\s*(#|(basedir|datadir|tmpdir|socket|pid_file|lc_messages_dir|plugin_dir|user|core_file)\b)"
+)
+_START = """start() {{
+  {server} >>server.log 2>&1 &
+  pid=$!
+  until {ping} >/dev/null 2>&1; do kill -0 $pid || return; sleep 1; done
+}}"""
+
+
+@dataclass(frozen=True)
+class Dialect:
+    file_name: str
+    option_file: str
+    """Without what placed the server on the machine that ran it."""
+    start: str
+    table: str
+    write_some: str
+    """Ends only once ROWS writes have been acknowledged."""
+    write_on: str
+    count: str
+    check: str
+
+
+def dialect(result: Result, option_file: str) -> Dialect:
+    if result.dbms.family in MONGO_FAMILIES:
+        return _mongo(result, option_file)
+    return _sql(result, option_file)
+
+
+def _sql(result: Result, option_file: str) -> Dialect:
+    mariadb = result.dbms.family == "mariadb"
+    renamed = mariadb and parse_version(result.dbms.version) >= (10, 5)
+    client, server = ("mariadb", "mariadbd") if renamed else ("mysql", "mysqld")
+    place = '--defaults-file="$PWD/my.cnf" --datadir="$PWD/data" --user="$(id -un)"'
+    installer = "mariadb-install-db" if renamed else "mysql_install_db"
+    start = [
+        f'sql() {{ {client} --no-defaults -uroot --socket="$PWD/db.sock" "$@"; }}',
+        _START.format(server=f'{server} {place} --socket="$PWD/db.sock"', ping="sql -e 'DO 0'"),
+        f"{installer} {place} --auth-root-authentication-method=normal"
+        if mariadb
+        else f"{server} {place} --initialize-insecure",
+        "start",
+        "sql -e 'CREATE DATABASE pullplug'",
+    ]
+    inserts = "sed 's/.*/INSERT INTO t VALUES (&, & % 100, REPEAT(\"x\", 100));/' | sql pullplug"
+    return Dialect(
+        "my.cnf",
+        "\n".join(line for line in option_file.splitlines() if not _PLACEMENT.match(line)),
+        "\n".join(start),
+        "sql pullplug -e 'CREATE TABLE t (id BIGINT PRIMARY KEY, tag INT, payload TEXT, "
+        "KEY (tag)) ENGINE=InnoDB'",
+        f"seq {ROWS} | {inserts}",
+        f"seq 100000000 | {inserts} &",
+        "sql pullplug -Ne 'SELECT COUNT(*) FROM t'",
+        "sql pullplug -e 'CHECK TABLE t; SELECT COUNT(*), MAX(id) FROM t FORCE INDEX (PRIMARY); "
+        "SELECT COUNT(*) FROM t FORCE INDEX (tag)'",
+    )
+
+
+def _mongo(result: Result, option_file: str) -> Dialect:
+    try:
+        options = yaml.safe_load(option_file)
+        options.pop("net", None)
+        options["storage"].pop("dbPath", None)
+        option_file = yaml.safe_dump(options, sort_keys=False, allow_unicode=True).strip()
+    except (yaml.YAMLError, AttributeError, KeyError):
+        pass
+    server = "mongod --config mongod.conf --dbpath data --bind_ip 127.0.0.1 --port 27117"
+    start = [
+        'js() { mongosh --quiet --port 27117 pullplug --eval "$1"; }',
+        _START.format(server=server, ping="js 1"),
+        "mkdir data",
+        "start",
+    ]
+    primary = ""
+    if "replSetName" in option_file:
+        primary = "while (!db.isMaster().ismaster) sleep(100); "
+        start.append(f"js 'rs.initiate(); {primary.strip()}'")
+    concern = result.settings.get("writeConcern", json.dumps({"w": "majority", "j": True}))
+    insert = f"db.t.insertOne({{_id: n, tag: n % 100}}, {{writeConcern: {concern}}})"
+    return Dialect(
+        "mongod.conf",
+        option_file,
+        "\n".join(start),
+        "js 'db.t.createIndex({tag: 1}); db.adminCommand({fsync: 1})'",
+        "js " + shlex.quote(f"for (let n = 0; n < {ROWS}; n++) {insert}"),
+        "js " + shlex.quote(f"for (let n = 0; ; n++) {insert}") + " &",
+        f"js '{primary}db.t.countDocuments({{}})'",
+        f"js '{primary}db.t.validate({{full: true}})'",
+    )

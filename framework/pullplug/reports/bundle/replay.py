@@ -1,0 +1,81 @@
+"""Runs a bundle's scenario again, in a folder of its own."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from pullplug.engines.identity import FAMILY_NAMES
+from pullplug.errors import PullplugError
+from pullplug.reports.bundle.archive import RESULT, Bundle
+from pullplug.reports.naming import case_name, exact_server
+from pullplug.reports.origin import SOURCE
+from pullplug.results.files import RESULTS, inside, read_run
+from pullplug.results.model import Result
+
+_CONFIG = "--dbms-config="
+
+
+@dataclass(frozen=True)
+class Replay:
+    bundle: Bundle
+    servers: list[str]
+    """In place of the bundle's own."""
+    repeats: int
+    reports: Path
+    extra: list[str]
+    """More options for pytest, from whoever replays."""
+
+    def arguments(self, folder: Path) -> list[str]:
+        """What pytest is given, once the bundle has been unpacked in `folder`."""
+        manifest, result = self.bundle.manifest, self.bundle.result
+        if f"{RESULT}/{SOURCE}/{manifest.scenario_file}" not in self.bundle.names:
+            raise PullplugError(f"{self.bundle.path} does not hold its scenario's source.")
+        if wrong := [option for option in result.options if not option.startswith("--")]:
+            raise PullplugError(f"{self.bundle.path} is damaged: {wrong[0]!r} is not an option.")
+        configs = []
+        for value in manifest.configs:
+            family, colon, rest = value.partition(":")
+            prefix, name = (family + colon, rest) if family in FAMILY_NAMES else ("", value)
+            configs.append(f"{_CONFIG}{prefix}{inside(folder / RESULT, name)}")
+        return [
+            str(folder / RESULT / SOURCE / manifest.scenario_file),
+            f"--only-case={case_name(result)}",
+            *(f"--dbms={server}" for server in self.servers or [self._own_server()]),
+            *(option for option in result.options if not option.startswith(_CONFIG)),
+            *configs,
+            f"--fault-seed={result.seed}",
+            f"--repeat-each={self.repeats}",
+            f"--reports-dir={self.reports}",
+            *self.extra,
+        ]
+
+    def run(self) -> list[Result]:
+        latest = self.reports / "latest"
+        before = latest.resolve()
+        with tempfile.TemporaryDirectory(prefix="pullplug-replay-") as scratch:
+            folder = Path(scratch)
+            self.bundle.unpack(folder)
+            source = folder / RESULT / SOURCE
+            # No conftest or option of a project that happens to surround the user joins in.
+            apart = ["-c", str(source / "pytest.ini"), f"--confcutdir={source}", "--keep-runs=0"]
+            plugins = ["-p", "pullplug.plugin.one_case", "-p", "no:cacheprovider"]
+            command = [sys.executable, "-P", "-m", "pytest", *plugins, *apart]
+            environment = {k: v for k, v in os.environ.items() if k != "PYTEST_ADDOPTS"}
+            subprocess.run([*command, *self.arguments(folder)], env=environment)
+        ran = latest.resolve() != before and (latest / RESULTS).exists()
+        if not ran or not (run := read_run(latest)).results or not run.finished:
+            raise PullplugError("The scenario was not replayed to its end; pytest says why above.")
+        return run.results
+
+    def _own_server(self) -> str:
+        dbms = self.bundle.result.dbms
+        scheme, _, place = dbms.spec.partition(":")
+        if scheme in ("path", "tarball") and "://" not in place and not os.path.exists(place):
+            raise PullplugError(
+                f"The bundle ran on {dbms.spec}, which is not on this machine. Name a server, as "
+                f"in --dbms {dbms.family}:{dbms.version}."
+            )
+        return exact_server(self.bundle.result)

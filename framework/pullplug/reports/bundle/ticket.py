@@ -1,0 +1,193 @@
+"""The text of a ticket, in one tracker's fields and markup."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from pullplug.reports.bundle.account import Account
+from pullplug.reports.markup import JIRA, MARKDOWN, PLAIN, Markup
+from pullplug.reports.naming import case_name, repeat_command
+
+
+class Tracker(StrEnum):
+    MYSQL = "mysql"
+    PERCONA = "percona"
+    MARIADB = "mariadb"
+    MONGODB = "mongodb"
+    GITHUB = "github"
+
+
+@dataclass(frozen=True)
+class _Form:
+    markup: Markup
+    most_characters: int
+    fields: dict[str, tuple[str, ...]]
+    """Each field's name in the tracker, and the parts that go in it."""
+
+
+_STORY = ("summary", "expected", "actual", "versions", "caveats")
+_RECIPE = ("options", "steps", "replay")
+_EVIDENCE = ("logs", "attachment")
+_FORMS = {
+    Tracker.MYSQL: _Form(
+        PLAIN,
+        32_000,
+        {
+            "Synopsis": ("title",),
+            "Version": ("affected",),
+            "OS": ("environment",),
+            "Description": (*_STORY, *_EVIDENCE),
+            "How to repeat": _RECIPE,
+            "Suggested fix": ("fix",),
+        },
+    ),
+    Tracker.PERCONA: _Form(
+        JIRA,
+        32_000,
+        {
+            "Summary": ("title",),
+            "Affects Version": ("affected",),
+            "Environment": ("environment",),
+            "Description": (*_STORY, *_EVIDENCE),
+            "Steps To Reproduce": _RECIPE,
+        },
+    ),
+    Tracker.MARIADB: _Form(
+        JIRA,
+        32_000,
+        {
+            "Summary": ("title",),
+            "Affects Version/s": ("affected",),
+            "Environment": ("environment",),
+            "Description": (*_STORY, *_RECIPE, *_EVIDENCE),
+        },
+    ),
+    Tracker.GITHUB: _Form(
+        MARKDOWN, 65_000, {"Title": ("title",), "Body": (*_STORY, "host", *_RECIPE, *_EVIDENCE)}
+    ),
+}
+_FORMS[Tracker.MONGODB] = _FORMS[Tracker.PERCONA]
+_VENDORS = {"pxc": Tracker.PERCONA, "psmdb": Tracker.PERCONA}
+_TITLE_CHARACTERS = 200
+
+
+def own_tracker(family: str) -> Tracker:
+    named = {str(tracker): tracker for tracker in Tracker}
+    return (named | _VENDORS).get(family, Tracker.GITHUB)
+
+
+def suffix(tracker: Tracker) -> str:
+    return _FORMS[tracker].markup.suffix
+
+
+def ticket(account: Account, tracker: Tracker) -> str:
+    """Each field follows a line `=== NAME ===`. Long blocks shrink until the whole fits."""
+    form, room = _FORMS[tracker], 8000
+    while True:
+        parts = _Writer(account, form.markup, room).parts()
+        text = "\n\n".join(
+            f"=== {name} ===\n" + "\n\n".join(block for part in wanted for block in parts[part])
+            for name, wanted in form.fields.items()
+        )
+        if len(text) <= form.most_characters or room < 50:
+            return text + "\n"
+        room //= 2
+
+
+class _Writer:
+    def __init__(self, account: Account, markup: Markup, room: int) -> None:
+        self._account = account
+        self._markup = markup
+        self._room = room
+
+    def parts(self) -> dict[str, list[str]]:
+        account, result, heading = self._account, self._account.result, self._markup.heading
+        own = account.tallies[0]
+        rate = (
+            f"Hit rate: {own.hits} of {own.runs} on this version, in the scenario "
+            f"{case_name(result)} of {result.scenario.partition('::')[0]}."
+        )
+        return {
+            # Fields of one line take no markup.
+            "title": [self._title()],
+            "affected": [PLAIN.text(account.affected)],
+            "environment": [PLAIN.text(account.environment)],
+            "summary": [self._text(account.finding.message), self._text(rate)],
+            "expected": [heading("Expected result"), self._text(account.expected)],
+            "actual": [heading("Actual result"), self._block(self._actual())],
+            "versions": [heading("Versions"), self._block("\n".join(map(str, account.tallies)))],
+            "caveats": [heading("Is it a bug?"), *map(self._text, account.caveats())],
+            "host": [heading("Host"), self._text(account.environment)],
+            "options": [heading("Option file"), self._block(account.option_file)],
+            "steps": self._steps(),
+            "replay": [
+                self._text(f"The exact scenario, with its seed {result.seed}, needs pullplug:"),
+                self._block(
+                    f"pullplug replay {account.attachment}\n"
+                    f"# or, in the suite that it came from:\n{repeat_command(result)}"
+                ),
+            ],
+            "logs": self._logs(),
+            "attachment": [
+                heading("Attachment"),
+                self._text(
+                    f"{account.attachment} has the log of every boot, the option files, the "
+                    "clients' history, the scenario's source, and a timeline in index.html."
+                ),
+                *map(self._text, account.cut),
+            ],
+            "fix": ["None is suggested."],
+        }
+
+    def _title(self) -> str:
+        result = self._account.result
+        kind = self._account.finding.kind.replace("_", " ").capitalize()
+        after = f" after {result.faults[-1].kind.replace('_', ' ')}" if result.faults else ""
+        title = f"{kind}{after}: {self._account.finding.message.partition('; ')[0]}"
+        return PLAIN.text(title)[:_TITLE_CHARACTERS]
+
+    def _actual(self) -> str:
+        result, lines = self._account.result, []
+        for finding in (finding for finding in result.findings if not finding.expected):
+            lines += [finding.message, *(f"    {detail}" for detail in finding.details[:5])]
+        ops = result.ops
+        if ops.acknowledged:
+            lines.append(
+                f"Writes: {ops.acknowledged:,} acknowledged, {ops.lost:,} of them lost; "
+                f"{ops.refused:,} refused; {ops.unknown:,} with no answer."
+            )
+        lines += [f"{f.kind} at {f.at:.2f} s: {f.evidence}" for f in result.faults[-3:]]
+        return "\n".join(lines)
+
+    def _steps(self) -> list[str]:
+        blocks = [
+            self._markup.heading("Steps"),
+            self._text(
+                "These are the scenario reduced to plain commands. The hit rate is the "
+                "scenario's own, so they may need several tries."
+            ),
+        ]
+        for number, step in enumerate(self._account.steps, 1):
+            blocks.append(f"{number}. {self._text(step.text)}")
+            blocks += [self._block(step.code)] if step.code else []
+        return blocks
+
+    def _logs(self) -> list[str]:
+        blocks = []
+        traces = self._account.traces
+        for title, excerpts in (("Stack trace", traces[:2]), ("Log", self._account.logs[:4])):
+            blocks += [self._markup.heading(title)] if excerpts else []
+            for excerpt in excerpts:
+                blocks.append(self._text(f"{excerpt.file}, {excerpt.caption}:"))
+                blocks.append(self._block("\n".join(excerpt.lines)))
+        return blocks
+
+    def _text(self, text: str) -> str:
+        return self._markup.text(self._fitted(text))
+
+    def _block(self, text: str) -> str:
+        return self._markup.block(self._fitted(text))
+
+    def _fitted(self, text: str) -> str:
+        if len(text) <= self._room:
+            return text
+        return f"{text[: self._room]}\n[cut to fit; the attachment has the rest]"
