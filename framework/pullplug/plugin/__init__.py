@@ -75,6 +75,12 @@ def pytest_xdist_node_collection_finished(node: Any) -> None:
         _run(node.config).begin(wanted.read_text("utf-8").splitlines())
 
 
+def pytest_ignore_collect(collection_path: Path) -> bool | None:
+    """A failure keeps a copy of its scenario, which a later run must not take for another."""
+    kept = collection_path.name == "source" and collection_path.with_name("history.jsonl").exists()
+    return kept or None
+
+
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if SERVER_PARAMETER in metafunc.fixturenames:
         # First, so that the servers take turns and a busy spell of the machine slows them alike.
