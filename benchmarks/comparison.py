@@ -16,8 +16,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from pullplug.builds.resolve import resolve
 from pullplug.builds.spec import parse_spec
+from pullplug.engines.identify import find_target
 from pullplug.reports.comparison import Change, compare_runs
 from pullplug.results.files import read_run
 from pullplug.results.model import Run
@@ -53,7 +53,7 @@ def cpu_seconds(*runs: Run) -> float:
 
 
 def slow_build(base: Path, rounds: int) -> str:
-    real = resolve(parse_spec(SERVER))
+    real = find_target(parse_spec(SERVER)).engine.build
     (base / "bin").mkdir(parents=True)
     (base / "usr").symlink_to(real.base / "usr")
     script = base / "bin" / "mariadbd"

@@ -18,7 +18,7 @@ QUICK_KILL = """
 """
 
 
-def sample(verdict, **changes):
+def sample(verdict, /, **changes):
     """The sample run's one result with this verdict."""
     (result,) = [result for result in read_run(RUN).results if result.verdict == verdict]
     return replace(result, **changes)

@@ -17,8 +17,8 @@ from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
 from pullplug.builds.cache import cache_root
-from pullplug.builds.resolve import resolve
 from pullplug.builds.spec import parse_spec
+from pullplug.engines.identify import find_target
 from pullplug.errors import PullplugError
 from pullplug.reports.bundle.archive import open_bundle
 from pullplug.reports.bundle.pack import pack, pack_datadirs
@@ -120,7 +120,7 @@ def test_any_collected_file_is_replayed_on_any_server(suite):
     suite.write('"family.txt"', "my case.wish")
     suite.write("mongodb", "family.txt")
     build = suite.folder / "build"
-    build.symlink_to(resolve(parse_spec(MARIADB)).base)
+    build.symlink_to(find_target(parse_spec(MARIADB)).engine.build.base)
     for _ in range(2):  # The second run must not collect the copy that the first one kept.
         done = suite.pytest(f"--dbms=path:{build}")
         assert done.result["verdict"] == "fail"
@@ -152,7 +152,11 @@ def test_the_steps_of_a_ticket_lose_rows_without_pullplug(suite):
     recipe = ticket.read_text().partition("### Option file")[2].partition("The exact scenario")[0]
     options, *steps = [t.content for t in MarkdownIt().parse(recipe) if t.type == "fence"]
     assert "There should be 5,000." in recipe and "sysrq" not in recipe
-    programs = resolve(parse_spec(MARIADB)).base / "bin"
+    programs = find_target(parse_spec(MARIADB)).engine.build.base / "bin"
+    unpacked = {
+        "PATH": f"{programs}:{os.environ['PATH']}",
+        "MYSQLD_BOOTSTRAP": programs / "mariadbd",
+    }
     with tempfile.TemporaryDirectory() as folder:  # A socket's path must be short.
         Path(folder, "my.cnf").write_text(options)
         script = "\n".join([*steps, "kill -9 $pid"])
@@ -161,7 +165,7 @@ def test_the_steps_of_a_ticket_lose_rows_without_pullplug(suite):
         with subprocess.Popen(
             ["bash", "-c", script],
             cwd=folder,
-            env=suite.environment({"PATH": f"{programs}:{os.environ['PATH']}"}),
+            env=suite.environment(unpacked),
             stdout=subprocess.PIPE,
             text=True,
             start_new_session=True,

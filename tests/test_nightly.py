@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from pullplug.builds.resolve import resolve
 from pullplug.builds.spec import parse_spec
+from pullplug.engines.identify import find_target
 from pullplug.errors import PullplugError
 from pullplug.lab.project import own_ticket, read_project
 from pullplug.reports.naming import name_in, repeat_command
@@ -19,7 +19,7 @@ from pullplug.reports.pruning import prune
 from pullplug.reports.workflow import write_workflow
 from pullplug.results.files import read_run
 from pullplug.results.model import Known
-from runs import CHECKOUT, MARIADB
+from runs import CHECKOUT, MARIADB, Suite
 from stored import QUICK_KILL, SAMPLES, copy_run, members, sample
 
 OWN_FINDING = """
@@ -86,7 +86,7 @@ def test_a_known_finding_excuses_only_what_it_names(rule, matches):
         ("format = 1", "format = 2", "has format 2"),
         ("keep-runs", "keep_runs", "unknown field `keep_runs`"),
         ('ticket = "DBA-17"', "", "missing required field `ticket`"),
-        ("lost_write", "lost_writes", "Did you mean lost_write"),
+        ("lost_write", "lost_writes", "Did you mean 'lost_write'"),
         ('scenario = "test_ticketed"', "", "would excuse every lost_write"),
         ('since = "10.11"', "since = 10.11", "Expected `str`, got `float`"),
         ("]\n", "\n", "line 1"),
@@ -125,20 +125,23 @@ def test_pruning_takes_only_old_finished_runs_that_pullplug_named(tmp_path):
     assert left == [names[0], names[2], *names[-2:], "example"]
 
 
-def test_remote_workers_share_no_folder_and_no_cache(suite):
-    base = resolve(parse_spec(MARIADB)).base
+def test_remote_workers_share_no_folder_and_no_cache(suite, tmp_path_factory):
+    base = find_target(parse_spec(MARIADB)).engine.build.base
     suite.write(PROJECT, "pyproject.toml")
-    workers, homes = [], [suite.folder / name for name in ("one", "two")]
+    workers, homes = [], [tmp_path_factory.mktemp(name) for name in ("one", "two")]
     for home in homes:
         for name in ("cache/builds", "tmp", "suite"):
             (home / name).mkdir(parents=True)
         # So that the test downloads nothing. Each worker still makes its own template datadir.
         (home / "cache" / "builds" / base.name).symlink_to(base)
-        suite.write(OWN_FINDING, f"{home.name}/suite/test_case.py")
+        Suite(home / "suite").write(OWN_FINDING)
         settings = f"chdir={home}/suite//env:PULLPLUG_CACHE={home}/cache//env:TMPDIR={home}/tmp"
         workers.append(f"--tx=popen//{settings}")
     suite.write(OWN_FINDING)
-    done = suite.pytest("test_case.py", f"--dbms=a={MARIADB}", "--dist=load", *workers)
+    options = (f"--dbms=a={MARIADB}", "--dist=load", *workers)
+    refused = suite.pytest("test_case.py", *options)
+    assert (refused.status, "-o testpaths=test_case.py" in refused.output) == (4, True)
+    done = suite.pytest("-o", "testpaths=test_case.py", *options)
     verdicts = {r["params"]["word"]: r["verdict"] for r in done.results}
     assert verdicts == {"old": "known", "new": "fail"}, done.output
     for result in done.results:

@@ -69,7 +69,7 @@ def read_project(path: Path) -> Project | None:
 def _check(known: Known) -> None:
     if not known.ticket.strip():
         raise PullplugError("Each known finding needs its ticket.")
-    check_choice("kind of finding", known.kind, tuple(Kind))
+    check_choice("kind of finding", known.kind, tuple(map(str, Kind)))
     if known.family:
         check_choice("family", known.family, FAMILY_NAMES)
     for version in filter(None, (known.since, known.fixed)):

@@ -53,6 +53,10 @@ def pytest_sessionstart(session: pytest.Session) -> None:
     elif session.config.option.dbms_matrix:
         expand_matrices(session.config)
     if session.config.option.dbms:
+        if session.config.getoption("tx", None) and not from_controller(session.config):
+            from pullplug.plugin.remote import refuse_local_paths
+
+            refuse_local_paths(session.config)
         _run(session.config).find_named_servers()
 
 

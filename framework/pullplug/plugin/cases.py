@@ -180,5 +180,5 @@ def _control(item: pytest.Item) -> Control | None:
     allows = marker.kwargs.get("allows", ())
     control = Control(marker.args, (allows,) if isinstance(allows, str) else tuple(allows))
     for kind in (*(control.expects or ("",)), *control.allows):
-        check_choice("kind of finding", kind, tuple(Kind))
+        check_choice("kind of finding", kind, tuple(map(str, Kind)))
     return control

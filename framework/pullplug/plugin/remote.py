@@ -21,6 +21,19 @@ _CHUNK = 1 << 20
 _BLOCK = 4096
 
 
+def refuse_local_paths(config: pytest.Config) -> None:
+    """xdist hands a remote worker only the paths that it copies there, and crashes on others."""
+    remote = any("chdir=" in spec or "popen" not in spec for spec in config.option.tx)
+    if not remote or config.getoption("rsyncdir", None):
+        return
+    for argument in map(str, config.invocation_params.args):
+        if os.path.exists(argument.partition("::")[0]) and not os.path.isabs(argument):
+            raise pytest.UsageError(
+                f"xdist cannot pass the path {argument} to a remote worker. For scenarios, write "
+                f"-o testpaths={argument}; for an option's value, write --OPTION={argument}."
+            )
+
+
 def brief_worker(node: Any, folder: Path) -> dict[str, Any]:
     """In the controller: what a worker cannot read for itself, and a channel for its files."""
     channel = node.gateway.newchannel()

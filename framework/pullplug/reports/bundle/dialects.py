@@ -60,7 +60,7 @@ def _sql(result: Result, option_file: str) -> Dialect:
     inserts = "sed 's/.*/INSERT INTO t VALUES (&, & % 100, REPEAT(\"x\", 100));/' | sql pullplug"
     return Dialect(
         "my.cnf",
-        "\n".join(line for line in option_file.splitlines() if not _PLACEMENT.match(line)),
+        _portable(option_file),
         "\n".join(start),
         "sql pullplug -e 'CREATE TABLE t (id BIGINT PRIMARY KEY, tag INT, payload TEXT, "
         "KEY (tag)) ENGINE=InnoDB'",
@@ -70,6 +70,12 @@ def _sql(result: Result, option_file: str) -> Dialect:
         "sql pullplug -e 'CHECK TABLE t; SELECT COUNT(*), MAX(id) FROM t FORCE INDEX (PRIMARY); "
         "SELECT COUNT(*) FROM t FORCE INDEX (tag)'",
     )
+
+
+def _portable(option_file: str) -> str:
+    home = re.search(r'^datadir="?(/.+/)data"?$', option_file, re.M)
+    lines = (line for line in option_file.splitlines() if not (home and home[1] in line))
+    return "\n".join(line for line in lines if not _PLACEMENT.match(line))
 
 
 def _mongo(result: Result, option_file: str) -> Dialect:
