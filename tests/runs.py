@@ -1,12 +1,16 @@
 """Runs pytest and the pullplug command in processes of their own."""
 
+import contextlib
 import json
 import os
+import signal
 import subprocess
 import sys
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
+
+from pullplug.waiting import Patience
 
 CHECKOUT = Path(__file__).parent.parent
 SCENARIOS = CHECKOUT / "scenarios"
@@ -56,6 +60,23 @@ class Suite:
 
     def pullplug(self, *arguments, **how):
         return self._run(self.command("pullplug", *arguments), **how)
+
+    @contextlib.contextmanager
+    def interrupted(self, number, *arguments):
+        """Runs pytest until a scenario makes the file `running`, and after the block signals it."""
+        with subprocess.Popen(
+            self.command("pytest", f"--reports-dir={self.reports}", *arguments),
+            cwd=self.folder,
+            env=self.environment(),
+            stdout=subprocess.DEVNULL,
+            # A shell starts background jobs with SIGINT ignored, and children inherit that.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        ) as process:
+            try:
+                Patience().until((self.folder / "running").exists, "the scenario to start", SECONDS)
+                yield process
+            finally:
+                process.send_signal(number)
 
     def environment(self, env=None):
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")}

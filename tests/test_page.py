@@ -4,7 +4,6 @@ import os
 import shlex
 import shutil
 import signal
-import subprocess
 from xml.etree import ElementTree
 
 import pytest
@@ -16,7 +15,6 @@ from pullplug.reports.junit import junit
 from pullplug.reports.run import RunWriter
 from pullplug.results.files import read_run
 from pullplug.results.model import ConfigChange, Finding, Measurement, NodeState, Verdict
-from pullplug.waiting import Patience
 from runs import MARIADB
 from stored import QUICK_KILL, copy_run, run_of, sample
 
@@ -178,18 +176,8 @@ def test_an_interrupted_run_leaves_what_it_finished(browser, suite, number):
         load.wait_for(acknowledged=10**9)
     """
     )
-    with subprocess.Popen(
-        suite.command("pytest", f"--dbms={MARIADB}", f"--reports-dir={suite.reports}"),
-        cwd=suite.folder,
-        env=suite.environment(),
-        stdout=subprocess.DEVNULL,
-        # A shell starts background jobs with SIGINT ignored, and children inherit that.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
-        try:
-            Patience().until((suite.folder / "running").exists, "the second scenario", 300)
-        finally:
-            process.send_signal(number)
+    with suite.interrupted(number, f"--dbms={MARIADB}"):
+        pass
     latest = suite.reports / "latest"
     run = read_run(latest)
     assert (run.finished, [result.verdict for result in run.results]) == (False, ["pass"])

@@ -1,8 +1,6 @@
 """pytest as a user runs it: verdicts, exit statuses, results.json and messages."""
 
 import signal
-import subprocess
-import sys
 
 import psutil
 import pytest
@@ -222,20 +220,8 @@ def test_nothing_outlives_pytest(suite, number):
             load.wait_for(acknowledged=10**9)
         """
     )
-    command = [sys.executable, "-m", "pytest", "--dbms", MARIADB, "--work-dir=work"]
-    with subprocess.Popen(
-        command,
-        cwd=suite.folder,
-        env=suite.environment(),
-        stdout=subprocess.DEVNULL,
-        # A shell starts background jobs with SIGINT ignored, and children inherit that.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
-        try:
-            Patience().until((suite.folder / "running").exists, "the scenario to start")
-            family = psutil.Process(process.pid).children(recursive=True)
-        finally:
-            process.send_signal(number)
+    with suite.interrupted(number, "--dbms", MARIADB, "--work-dir=work") as process:
+        family = psutil.Process(process.pid).children(recursive=True)
     assert len(family) >= 3  # The keeper, the tap and the server.
 
     def gone(member):
