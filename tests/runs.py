@@ -56,10 +56,10 @@ class Suite:
 
     def pytest(self, *arguments, **how):
         options = ("-p", "no:cacheprovider", f"--reports-dir={self.reports}")
-        return self._run(self.command("pytest", *options, *arguments), **how)
+        return self.run(self.command("pytest", *options, *arguments), **how)
 
     def pullplug(self, *arguments, **how):
-        return self._run(self.command("pullplug", *arguments), **how)
+        return self.run(self.command("pullplug", *arguments), **how)
 
     @contextlib.contextmanager
     def interrupted(self, number, *arguments):
@@ -82,7 +82,7 @@ class Suite:
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")}
         return {**inherited, **{k: str(v) for k, v in (env or {}).items()}}
 
-    def _run(self, command, env=None, stdin=""):
+    def run(self, command, env=None, stdin=""):
         done = subprocess.run(
             command,
             cwd=self.folder,
@@ -93,3 +93,16 @@ class Suite:
             timeout=SECONDS,
         )
         return Done(done.returncode, done.stdout, done.stdout + done.stderr, self.reports)
+
+
+def write_configs(folder, real, port):
+    """Copies tests/configs, pointed at `real` and `port`. Returns all their text."""
+    samples, texts = CHECKOUT / "tests/configs", ""
+    for sample in (path for path in samples.rglob("*") if path.is_file()):
+        copy = folder / sample.relative_to(samples)
+        copy.parent.mkdir(exist_ok=True)
+        texts += (
+            text := sample.read_text().replace("@REAL@", str(real)).replace("@PORT@", str(port))
+        )
+        copy.write_text(text)
+    return texts

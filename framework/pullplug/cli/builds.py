@@ -17,10 +17,14 @@ def fetch(
     specs: Annotated[
         list[str] | None, typer.Argument(metavar="[SPEC]...", show_default=False)
     ] = None,
+    dbms_runtime: Annotated[
+        str | None, typer.Option(metavar="native|docker", help="native unpacks an image.")
+    ] = None,
 ) -> None:
     """Put servers into the cache, and print each one's base directory."""
+    check_choice("runtime", dbms_runtime or "native", ("native", "docker"))
     for spec in [parse_spec(text) for text in specs or DEFAULT_SPECS]:
-        engine = find_target(spec, refresh=True).engine
+        engine = find_target(spec, refresh=True, runtime=dbms_runtime).engine
         typer.echo(f"{spec} is {engine.identity}", err=True)
         typer.echo(engine.build.base)
 

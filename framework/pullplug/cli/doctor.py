@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
@@ -11,17 +13,31 @@ from pullplug.builds.cache import cache_root
 from pullplug.builds.resolve import cached_builds, source_for
 from pullplug.builds.spec import DEFAULT_SPECS, newest, parse_spec
 from pullplug.cli import app
+from pullplug.cli.suite import pytest_command
 from pullplug.errors import PullplugError
 from pullplug.lab.machine import PROBES
+from pullplug.reports.privacy import without_url_passwords
+from pullplug.results.files import read_run
+from pullplug.results.model import Verdict
 
 _ENOUGH_GB = 3
+_CONTROLS = "crash_recovery/test_controls.py"
 
 
 @app.command()
-def doctor() -> None:
+def doctor(
+    dbms: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SPEC", help="Run the controls on this server instead; repeatable."),
+    ] = None,
+    dbms_runtime: Annotated[str | None, typer.Option(metavar="native|docker")] = None,
+) -> None:
     """Say what this machine can do, and how to fix what it cannot."""
+    if dbms:
+        return _run_controls(dbms, dbms_runtime)
     for probe in PROBES:
         _report(probe.name, probe.purpose, probe.problem())
+    _report("containers", "servers from images, Percona's among them", _engine())
     for name, folder, remedy in (
         ("cache", cache_root(), "set PULLPLUG_CACHE"),
         ("datadirs", Path(tempfile.gettempdir()), "give --work-dir"),
@@ -29,6 +45,34 @@ def doctor() -> None:
         _report(name, str(folder), _folder_problem(folder, remedy))
     for text in DEFAULT_SPECS:
         _report(text, *_server(text))
+
+
+def _run_controls(specs: list[str], runtime: str | None) -> None:
+    labels = [parse_spec(spec).label for spec in specs]
+    reports = Path(tempfile.mkdtemp(prefix="pullplug-doctor-"))
+    words = [_CONTROLS, "-q", f"--reports-dir={reports}", *(f"--dbms={spec}" for spec in specs)]
+    words += [f"--dbms-runtime={runtime}"] if runtime else []
+    status = subprocess.run(pytest_command(words)).returncode
+    if not (reports / "latest").exists():
+        shutil.rmtree(reports)
+        raise typer.Exit(status or 1)
+    results = read_run(reports / "latest").results
+    for label in labels:
+        verdicts = [r.verdict for r in results if r.dbms.label == without_url_passwords(label)]
+        caught, skipped = verdicts.count(Verdict.PASS), verdicts.count(Verdict.SKIP)
+        wrong = not caught or any(verdict.red for verdict in verdicts)
+        problem = "Do not trust a pass on this build until the failures above are explained."
+        outcome = f"{caught} of {len(verdicts)} controls were caught, and {skipped} skipped"
+        _report(f"{label} ", outcome, problem if wrong else None)
+        status = status or wrong
+    raise typer.Exit(int(status))
+
+
+def _engine() -> str | None:
+    # The SDK is slow to load, and every command imports this module.
+    from pullplug.runtimes.docker.client import engine_problem
+
+    return engine_problem()
 
 
 def _report(name: str, purpose: str, problem: str | None) -> None:

@@ -7,7 +7,7 @@ from pullplug.builds.build import Build
 from pullplug.engines.identity import Identity
 from pullplug.engines.logs import LogPatterns
 from pullplug.engines.session import Session
-from pullplug.engines.setup import Option, Setup
+from pullplug.engines.setup import Option, Setup, effective_value
 from pullplug.history.events import Binlog, Durability
 from pullplug.runtimes.site import Endpoint, Launch, Layout
 
@@ -85,6 +85,9 @@ class Engine(Protocol):
     def is_promise(self, key: str) -> bool:
         """Whether an option is about durability, the binlog or timeouts, and so the user's."""
 
+    def rules_out(self, setup: Setup, role: str, call: str | None) -> str | None:
+        """The setting because of which no file has this role, or none gets this call."""
+
     def template_setup(self, setup: Setup) -> Setup:
         """The part of `setup` that is fixed when a datadir is made."""
 
@@ -105,4 +108,5 @@ class Engine(Protocol):
 
 
 def last_values(engine: Engine, options: tuple[Option, ...]) -> dict[str, str | None]:
-    return {engine.option_key(name): value for name, value in options}
+    """By key. A flag such as skip-log-bin has the value OFF."""
+    return {engine.option_key(name): effective_value(name, value) for name, value in options}

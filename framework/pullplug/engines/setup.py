@@ -40,6 +40,11 @@ class Setup:
     env: dict[str, str] = field(default_factory=dict)
 
 
+def effective_value(name: str, value: str | None) -> str | None:
+    negated = re.match(r"(loose[-_])?(skip|disable)[-_]", name, re.I)
+    return "OFF" if negated and value is None else value
+
+
 def parse_setting(text: str) -> Setting:
     key, equals, value = text.partition("=")
     family, _, name = key.strip().rpartition(":")

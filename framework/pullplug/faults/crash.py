@@ -34,7 +34,8 @@ class Trap:
 
     @classmethod
     def at(cls, node: Node, point: CrashPoint) -> "Trap":
-        rule = Rule("kill", [point.call], role_pattern(node, point.role), skip=point.nth - 1)
+        pattern = role_pattern(node, point.role, point.call)
+        rule = Rule("kill", [point.call], pattern, skip=point.nth - 1)
         return cls.set(node, rule, f"the crash point {point}")
 
     @classmethod

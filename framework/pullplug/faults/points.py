@@ -38,12 +38,15 @@ def check_choice(what: str, given: str, choices: tuple[str, ...]) -> None:
         raise PullplugError(f"{given!r} is not a {what}. {hint}There are {', '.join(choices)}.")
 
 
-def role_pattern(node: Node, role: str) -> str:
-    """The paths that have this role on this node."""
+def role_pattern(node: Node, role: str, call: str | None = None) -> str:
+    """The paths that have this role on this node. `call` is the one that will be waited for."""
     check_choice("file role", role, ROLES)
     if role == "any":
         return ""
     if role not in node.engine.roles:
         capability = "journal" if role == "journal" else "sql"
         raise Unavailable(capability, f"{node.engine.identity} has no {role} file.")
+    if setting := node.engine.rules_out(node.setup, role, call):
+        lack = f"{role} {call}" if call else f"{role} file"
+        raise Unavailable("settings", f"With {setting}, there is no {lack} to strike at.")
     return node.engine.roles[role]

@@ -12,6 +12,7 @@ from pullplug.engines.session import DatabaseError
 from pullplug.errors import Inconclusive, PullplugError, ServerFailed, TimedOut, Unavailable
 from pullplug.history.events import Reported
 from pullplug.lab.experiment import Experiment
+from pullplug.lab.own_config import config_use
 from pullplug.results.model import Ending, Finding, Kind, Result, Verdict
 
 _LOW_DISK_BYTES = 32 << 20
@@ -79,6 +80,7 @@ def conclude(
         measurements=experiment.measurements,
         notes=[*experiment.notes, *judge.notes],
         settings=judge.settings,
+        config=config_use(experiment),
         config_changes=experiment.options.config_changes(experiment.target.engine),
         seconds=round(experiment.history.now(), 2),
         control=experiment.control,

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pullplug.builds.faketime import fast_clock_problem
-from pullplug.runtimes.native import cores_stay_local
 from pullplug.runtimes.sparse import hole_problem
 from pullplug.runtimes.tap import selftest
 from pullplug.runtimes.volumes import volume_problem
@@ -27,6 +26,8 @@ def _tap() -> str | None:
 
 
 def _cores() -> str | None:
+    from pullplug.runtimes.native import cores_stay_local  # A run in containers never loads it.
+
     advice = (
         "The system collects cores, so they are off. Set kernel.core_pattern=core to keep them."
     )

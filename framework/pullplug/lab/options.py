@@ -7,6 +7,8 @@ from typing import Any
 
 import yaml
 
+from pullplug.engines.config.load import adapt
+from pullplug.engines.config.model import Adapted, UserConfig
 from pullplug.engines.engine import Engine
 from pullplug.engines.identify import Target
 from pullplug.engines.setup import Setting
@@ -30,6 +32,11 @@ class RunOptions:
     patience: Patience = field(default_factory=Patience)
     keep_bytes: int = 512 << 20
     """The largest datadir or core that a failure keeps."""
+    configs: tuple[UserConfig, ...] = ()
+    full_size: bool = False
+    """Leave the sizes in the user's configs as they are."""
+    workers: int = 1
+    _adapted: dict[Engine, Adapted] = field(default_factory=dict, repr=False, compare=False)
 
     def new_runtime(self, target: Target) -> Runtime:
         # Imported here so that containers need nothing of Linux, and native runs nothing of Docker.
@@ -41,9 +48,17 @@ class RunOptions:
 
         return NativeRuntime(self.work_dir, self.patience, self.keep_bytes)
 
+    def adapted(self, engine: Engine) -> Adapted | None:
+        """The user's configs, made safe for this server; None if it has none."""
+        configs = [config for config in self.configs if config.applies_to(engine.identity.family)]
+        if configs and engine not in self._adapted:
+            self._adapted[engine] = adapt(configs, engine, self.full_size)
+        return self._adapted.get(engine)
+
     def config_changes(self, engine: Engine) -> list[ConfigChange]:
         """What was done to the user's config file for this server; empty if it has none."""
-        return []
+        adapted = self.adapted(engine)
+        return adapted.changes if adapted else []
 
 
 def parse_write_concern(text: str) -> dict[str, Any]:

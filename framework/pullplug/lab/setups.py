@@ -17,6 +17,12 @@ _SYNONYMS = {"on": "1", "true": "1", None: "1", "off": "0", "false": "0"}
 
 def users_setup(engine: Engine, options: RunOptions) -> Setup:
     setup = Setup(options=_applicable(engine, options.settings))
+    if adapted := options.adapted(engine):
+        setup = Setup(
+            options=(*adapted.options, *setup.options),
+            baseline=False,
+            write_concern=adapted.write_concern or setup.write_concern,
+        )
     if options.write_concern:
         setup = replace(setup, write_concern=options.write_concern)
     return setup

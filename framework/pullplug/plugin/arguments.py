@@ -38,6 +38,12 @@ def add_arguments(group: pytest.OptionGroup) -> None:
         choices=("native", "docker"),
         help="where servers run (default: images in containers, the rest natively)",
     )
+    repeatable("--dbms-config", "[FAMILY:]FILE", "your own my.cnf or mongod.conf; repeatable")
+    group.addoption(
+        "--full-size",
+        action="store_true",
+        help="do not scale down the memory and file sizes of a --dbms-config",
+    )
     repeatable("--dbms-set", "[FAMILY:]NAME=VALUE", "a server setting; repeatable")
     repeatable("--require", "CAPABILITY", "make a skip for lack of it an error; repeatable")
     group.addoption(

@@ -13,7 +13,7 @@ from pullplug.plugin.cases import scenario_name
 from pullplug.plugin.provenance import provenance
 from pullplug.plugin.servers import Servers
 from pullplug.reports import terminal
-from pullplug.reports.answer import answer
+from pullplug.reports.answer import answer, untested_power_cuts
 from pullplug.reports.pruning import prune
 from pullplug.reports.run import RunWriter, new_run
 from pullplug.results.files import open_run_folder
@@ -68,6 +68,11 @@ class Collector:
         return _STATUSES.get(getattr(report, "pullplug_verdict", ""))
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        untested = untested_power_cuts(self._run.results)
+        for result in untested:
+            self._add(result)
+        if untested and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
         self._run.finished = session.exitstatus in _FINISHED
         (self._folder / WANTED).unlink(missing_ok=True)
         self._writer.write(self._run)

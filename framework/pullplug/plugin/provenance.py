@@ -11,7 +11,7 @@ from pullplug.plugin import from_controller
 from pullplug.plugin.sources import copy_sources
 from pullplug.reports.configs import CONFIGS, ConfigCopy, copy_configs
 from pullplug.reports.origin import SOURCE, write_origin
-from pullplug.reports.privacy import Passwords
+from pullplug.reports.privacy import Passwords, without_url_passwords
 from pullplug.results.model import Result, Verdict
 
 _PROVENANCE = pytest.StashKey["Provenance"]()
@@ -37,9 +37,9 @@ class Provenance:
             if "project" in told
             else find_project(here, config.rootpath)
         )
-        self.configs: list[ConfigCopy] = copy_configs(config.getoption("dbms_config", None), here)
+        self.configs: list[ConfigCopy] = copy_configs(config.option.dbms_config, here)
         given = told.get("options") or _options(config)
-        self.passwords = Passwords([*given, *config.option.dbms, *(c.text for c in self.configs)])
+        self.passwords = Passwords([*given, *config.option.dbms])
         self.given = given
         self.options = [self.passwords.argument(option) for option in given]
 
@@ -52,7 +52,7 @@ class Provenance:
         if result.verdict in (Verdict.PASS, Verdict.SKIP):
             return
         for copy in self.configs:
-            copy.write(folder / CONFIGS, self.passwords.text(copy.text))
+            copy.write(folder / CONFIGS, without_url_passwords(copy.text))
         scenario = copy_sources(item, folder / SOURCE)
         write_origin(folder, scenario, [copy.value(CONFIGS) for copy in self.configs])
 

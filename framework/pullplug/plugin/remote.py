@@ -56,10 +56,7 @@ def work_apart(config: pytest.Config, told: dict[str, Any]) -> Path:
     if copies := msgspec.convert(told["configs"], list[ConfigCopy]):
         for copy in copies:
             copy.write(home, copy.text)
-        values = [copy.value(str(home)) for copy in copies]
-        config.option.dbms_config = (
-            values if isinstance(config.option.dbms_config, list) else values[0]
-        )
+        config.option.dbms_config = [copy.value(str(home)) for copy in copies]
     folder = home / str(told["name"])
     config.pluginmanager.register(_Wants(told["channel"], folder), "pullplug-remote")
     return folder

@@ -76,6 +76,7 @@ class Run:
             return
         self._begun = True
         with _as_usage_error():
+            self._refuse_unused_configs()
             for label in labels:
                 try:
                     target = self.servers.target(label)
@@ -83,10 +84,23 @@ class Run:
                     self._say(f"{label} cannot be had here, so its scenarios are skipped")
                     continue
                 self._say(f"{label} is {target.engine.identity}, {target.engine.build.server}")
+                if caveat := target.engine.build.caveat:
+                    self._say(caveat)
                 preflight(target, self._options)
             self._say(f"--fault-seed {self._options.seed}")
             collector = Collector(self._config, self.servers, self._folder)
         self._config.pluginmanager.register(collector, "pullplug-collector")
+
+    def _refuse_unused_configs(self) -> None:
+        """Or a green run on the baseline would pass for a verdict on the user's file."""
+        families = [self.servers.dbms(label).family for label in self.servers.labels]
+        for config in self._options.configs:
+            if not any(map(config.applies_to, families)):
+                reader = config.family or ("MongoDB" if config.mongo else "MySQL or MariaDB")
+                raise PullplugError(
+                    f"{config.path} is for {reader}, and this run has no such server. "
+                    "Name one with --dbms."
+                )
 
     def _say(self, text: str) -> None:
         if reporter := self._config.pluginmanager.get_plugin("terminalreporter"):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from pullplug.engines.capabilities import check_name
+from pullplug.engines.config.load import load_config
 from pullplug.engines.setup import parse_setting
 from pullplug.errors import PullplugError
 from pullplug.history.events import Limits
@@ -16,7 +17,7 @@ from pullplug.waiting import Patience
 
 
 def read_options(config: pytest.Config, run_name: str) -> RunOptions:
-    given = config.option
+    given, here = config.option, config.invocation_params.dir
     # The name is random and every worker knows it.
     seed = zlib.crc32(run_name.encode()) if given.fault_seed is None else given.fault_seed
     return RunOptions(
@@ -28,6 +29,9 @@ def read_options(config: pytest.Config, run_name: str) -> RunOptions:
         seed=seed,
         patience=Patience(given.timeout_scale),
         keep_bytes=int(given.keep_mb * 2**20),
+        configs=tuple(load_config(value, here) for value in given.dbms_config),
+        full_size=given.full_size,
+        workers=len(getattr(given, "tx", None) or ()) or 1,
     )
 
 

@@ -126,6 +126,23 @@ class ConfigChange(Struct, frozen=True):
     change: str
 
 
+class ConfigUse(Struct, frozen=True):
+    """How one result stands to the user's own config."""
+
+    files: list[str]
+    places: dict[str, str] = {}
+    """The file and line of each durability setting."""
+    overridden: list[str] = []
+    """The durability settings that the scenario chose for itself, as NAME=VALUE."""
+    caveats: list[str] = []
+    redo_bytes: int | None = None
+    """The file's redo capacity, before any scaling."""
+    standalone: bool = False
+    """The file is that of a MongoDB server in no replica set."""
+    no_tap: str = ""
+    """Why there could be no power cut, if so."""
+
+
 class NodeState(Struct, frozen=True):
     """From this moment on, this is how one node of a cluster saw itself and its peers."""
 
@@ -192,6 +209,7 @@ class Result(Struct, frozen=True, kw_only=True):
     notes: list[str] = []
     settings: dict[str, str] = {}
     """The durability settings, as the running server reported them."""
+    config: ConfigUse | None = None
     config_changes: list[ConfigChange] = []
     states: list[NodeState] = []
     seed: int = 0

@@ -9,8 +9,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-from pullplug.runtimes import linux
-
 _CHUNK = 1 << 20
 _FS_IOC_FIEMAP, _FIEMAP_SYNC = 0xC020660B, 1
 _FIEMAP = struct.Struct("=QQIII4x")
@@ -30,6 +28,8 @@ def hole_problem(folder: Path) -> str | None:
     """Why holes cannot be punched in this folder's files, with advice; None if they can."""
     if sys.platform != "linux":
         return "Page compression needs Linux."
+    from pullplug.runtimes import linux
+
     try:
         with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
             file.write(os.urandom(_CHUNK))

@@ -36,6 +36,10 @@ class MongoEngine:
     def is_promise(self, key: str) -> bool:
         return options.is_promise(key)
 
+    def rules_out(self, setup: Setup, role: str, call: str | None) -> str | None:
+        unjournaled = role == "journal" and not options.has_journal(setup)
+        return f"{options.JOURNAL}=false" if unjournaled else None
+
     def template_setup(self, setup: Setup) -> Setup:
         return Setup(options=tuple(o for o in setup.options if o[0] in _FIXED_AT_INITIALISATION))
 

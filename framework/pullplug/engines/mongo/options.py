@@ -8,16 +8,18 @@ import yaml
 from pullplug.builds.spec import Version
 from pullplug.engines.identity import Identity
 from pullplug.engines.setup import Setup
-from pullplug.errors import PullplugError
+from pullplug.errors import PullplugError, Unavailable
 from pullplug.runtimes.site import Layout
 
 ENGINE_CONFIG = "storage.wiredTiger.engineConfig"
 KEY_FILE = "key"
+JOURNAL = "storage.journal.enabled"
+# By default an empty server has 200 MB of journal files, which every snapshot would copy.
+SMALL_JOURNAL = "log=(file_max=4MB,prealloc=false)"
 
 _BASELINE = {
     f"{ENGINE_CONFIG}.cacheSizeGB": 0.25,
-    # By default an empty server has 200 MB of journal files, which every snapshot would copy.
-    f"{ENGINE_CONFIG}.configString": "log=(file_max=4MB,prealloc=false)",
+    f"{ENGINE_CONFIG}.configString": SMALL_JOURNAL,
     "setParameter.diagnosticDataCollectionEnabled": False,
 }
 _BASELINE_OPLOG_MB = 256
@@ -42,7 +44,16 @@ def is_promise(key: str) -> bool:
     return bool(_PROMISES.fullmatch(key))
 
 
+def has_journal(setup: Setup) -> bool:
+    return _typed(dict(setup.options).get(JOURNAL)) is not False
+
+
 def config_file(identity: Identity, layout: Layout, setup: Setup) -> str:
+    if not has_journal(setup) and (setup.replica_set or setup.write_concern.get("j")):
+        needs = "a replica set" if setup.replica_set else "j: true"
+        raise Unavailable(
+            "settings", f"This scenario needs {needs}, which {JOURNAL}=false rules out."
+        )
     values: dict[str, Any] = dict(_BASELINE) if setup.baseline else {}
     if setup.baseline and setup.replica_set:
         values["replication.oplogSizeMB"] = _BASELINE_OPLOG_MB

@@ -18,15 +18,26 @@ _SHOWN = (
     "sync_binlog",
     "binlog_format",
     "gtid_mode",
+    "debug_no_sync",
 )
+_UNSYNCED = ("nosync", "littlesync", "O_DIRECT_NO_FSYNC")
 _HAZARDS: tuple[tuple[str, Callable[[str], bool], tuple[str, ...]], ...] = (
     ("innodb_flush_log_at_trx_commit", lambda value: value == "0", ("kill", "power_cut")),
     ("innodb_flush_log_at_trx_commit", lambda value: value == "2", ("power_cut",)),
     # With a binlog, its sync is the commit: the engine syncs only the prepare.
     ("sync_binlog", lambda value: value != "1", ("power_cut", "binlog")),
-    ("innodb_flush_method", lambda value: value == "nosync", ("power_cut", "corruption")),
+    # Without fsync, O_DIRECT leaves writes in the disk's own cache.
+    ("innodb_flush_method", lambda value: value in _UNSYNCED, ("power_cut", "corruption")),
+    ("debug_no_sync", lambda value: value == "ON", ("power_cut", "corruption")),
     ("innodb_doublewrite", lambda value: value in ("OFF", "DETECT_ONLY"), ("corruption",)),
 )
+SAFE_VALUES = {
+    "innodb_flush_log_at_trx_commit": "1",
+    "sync_binlog": "1",
+    "innodb_flush_method": "O_DIRECT",
+    "debug_no_sync": "OFF",
+    "innodb_doublewrite": "ON",
+}
 
 
 def durability(node: str, variables: Mapping[str, str]) -> Durability:

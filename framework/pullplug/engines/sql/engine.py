@@ -67,6 +67,9 @@ class SqlEngine:
     def is_promise(self, key: str) -> bool:
         return options.is_promise(key)
 
+    def rules_out(self, setup: Setup, role: str, call: str | None) -> str | None:
+        return options.rules_out(self.identity, setup, role, call)
+
     def template_setup(self, setup: Setup) -> Setup:
         fixed = [
             o for o in setup.options if self.option_key(o[0]) in options.FIXED_AT_INITIALISATION

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from pullplug.builds.build import Build
 from pullplug.engines.identity import Identity
-from pullplug.engines.setup import Option, Setup
+from pullplug.engines.setup import Option, Setup, effective_value
 from pullplug.engines.sql.account import ACCOUNT_FILE
 from pullplug.errors import PullplugError
 from pullplug.runtimes.site import Layout
@@ -32,13 +32,13 @@ _MESSAGES = ("share/english", "share/*/english", "sql/share/english")
 _PLUGINS = ("lib*/plugin", "lib*/mysql/plugin", "lib*/mariadb/plugin", "plugin_output_directory")
 
 # These place the server and connect it to the harness.
-_OWNED = re.compile(
+OWNED = re.compile(
     r"datadir|basedir|tmpdir|socket|pid_file|port|bind_address|networking|user|log_error"
     r"|daemonize|chroot|defaults_.*|grant_tables|mysqlx|console"
 )
 _PROMISES = re.compile(
     r"innodb_flush_log_at_.*|innodb_flush_method|innodb_doublewrite|sync_.*|log_bin|gtid_mode"
-    r"|binlog_format|.*timeout"
+    r"|binlog_format|debug_no_sync|.*timeout"
 )
 FIXED_AT_INITIALISATION = (
     "innodb_page_size",
@@ -51,7 +51,7 @@ _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
 
 def option_key(name: str) -> str:
     key = re.sub(r"^(loose_)?(skip_|disable_|enable_)?", "", name.lower().replace("-", "_"))
-    if _OWNED.fullmatch(key):
+    if OWNED.fullmatch(key):
         raise PullplugError(
             f"pullplug sets {name} itself, to keep its servers apart from all others. Leave it "
             "out; --work-dir chooses the disk for datadirs."
@@ -61,6 +61,21 @@ def option_key(name: str) -> str:
 
 def is_promise(key: str) -> bool:
     return bool(_PROMISES.fullmatch(key))
+
+
+def rules_out(identity: Identity, setup: Setup, role: str, call: str | None) -> str | None:
+    mariadb = identity.family == "mariadb"
+    logs_by_default = not mariadb and identity.version >= (8,)
+    values: dict[str, str | None] = {
+        "log_bin": "binlog" if setup.baseline or logs_by_default else "OFF",
+        "sync_binlog": "0" if mariadb and not setup.baseline else "1",
+    }
+    values |= {option_key(name): effective_value(name, value) for name, value in setup.options}
+    needs = {"binlog": "log_bin", "binlog_index": "log_bin", "doublewrite": "innodb_doublewrite"}
+    for key in (needs.get(role), "sync_binlog" if (role, call) == ("binlog", "sync") else None):
+        if key and (values.get(key) or "").lower() in ("0", "off", "false"):
+            return f"{key}={values[key]}"
+    return None
 
 
 def option_file(
@@ -87,7 +102,7 @@ def option_file(
     }
     lines = ["[mysqld]"]
     for title, options in sections.items():
-        lines += [f"# {title}", *map(_line, options)]
+        lines += [f"# {title}", *map(option_line, options)]
     return "\n".join(lines) + "\n"
 
 
@@ -138,7 +153,7 @@ def _listening(layout: Layout) -> list[Option]:
     ]
 
 
-def _line(option: Option) -> str:
+def option_line(option: Option) -> str:
     name, value = option
     if value is None:
         return name

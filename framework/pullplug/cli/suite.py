@@ -1,0 +1,106 @@
+"""`pullplug run` and `pullplug init`: the scenarios that come with the package."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pullplug.cli import app
+from pullplug.errors import PullplugError
+from pullplug.faults.points import check_choice
+from pullplug.reports.workflow import write_workflow
+
+_DEFAULT_THEME = "crash_recovery"
+_PARTS = ("conftest.py", "fixtures", "scenarios")
+# The word after one of these is its value, even if it is also the name of a theme.
+_TAKES_VALUE = re.compile(
+    r"-[cknmoprW]|--(?!(smoke|full-size|pdb|co|collect-only|verbose|quiet|exitfirst)$)[\w-]+"
+)
+_OWN_FILES = {
+    "pyproject.toml": """\
+[tool.pytest.ini_options]
+testpaths = ["scenarios"]
+addopts = "--strict-markers"
+
+[tool.pullplug]
+format = 1
+""",
+    ".gitignore": "__pycache__/\n.pytest_cache/\n/reports/\n",
+}
+
+
+def suite_folder() -> Path:
+    """Inside the installed package, or else the checkout that the package lies in."""
+    package = Path(__file__).parents[1]
+    return package / "suite" if (package / "suite").is_dir() else package.parents[1]
+
+
+def pytest_command(words: list[str]) -> list[str]:
+    """Runs the packaged scenarios that `words` name, whatever pytest settings lie around."""
+    suite, arguments, named = suite_folder(), [], False
+    themes = tuple(sorted(p.parent.name for p in suite.glob("scenarios/*/__init__.py")))
+    for before, word in zip(["", *words], words, strict=False):
+        if not word.startswith("-") and not _TAKES_VALUE.fullmatch(before):
+            named, inside = True, re.sub(r"^scenarios(/|$)", "", word)
+            if not inside or inside.partition("/")[0] in themes:
+                word = str(suite / "scenarios" / inside)
+            elif not os.path.exists(word.partition("::")[0]):
+                check_choice("theme or a file", word, themes)
+        arguments.append(word)
+    return [
+        *(sys.executable, "-P", "-m", "pytest", "-p", "no:cacheprovider"),
+        *("-c", os.devnull, f"--rootdir={suite}", f"--confcutdir={suite}", "--reports-dir=reports"),
+        *([] if named else [str(suite / "scenarios" / _DEFAULT_THEME)]),
+        *arguments,
+    ]
+
+
+@app.command(context_settings={"ignore_unknown_options": True})
+def run(
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="[THEME]... [PYTEST OPTIONS]", show_default=False)
+    ] = None,
+) -> None:
+    """Run the packaged scenarios from any folder. Other arguments go to pytest.
+
+    A theme is crash_recovery (the default), a file in one, or `scenarios` for them all.
+    """
+    command = pytest_command(words or [])
+    os.execv(command[0], command)
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    ci: Annotated[bool, typer.Option("--ci", help="Add a nightly GitHub workflow.")] = False,
+) -> None:
+    """Write a suite to build on: the scenarios and their fixtures. No file is replaced."""
+    try:
+        for name, content in _suite_files():
+            path = folder / name
+            if not os.path.lexists(path):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
+            elif not path.is_file() or path.read_bytes() != content:
+                needed = " Add these lines to it:\n" + content.decode()
+                typer.echo(f"{path} is yours, and was kept.{needed * (name == 'conftest.py')}")
+    except OSError as error:
+        raise PullplugError(
+            f"Cannot write {error.filename or folder}: {error.strerror}."
+        ) from error
+    if ci:
+        typer.echo(f"The nightly workflow is {write_workflow(folder)}.")
+    typer.echo(f"The suite is in {folder}. Try it there: pytest scenarios/{_DEFAULT_THEME}")
+
+
+def _suite_files() -> Iterator[tuple[str, bytes]]:
+    suite = suite_folder()
+    for part in _PARTS:
+        for path in (suite / part, *sorted((suite / part).rglob("*"))):
+            if path.is_file() and "__pycache__" not in path.parts:
+                yield path.relative_to(suite).as_posix(), path.read_bytes()
+    yield from ((name, text.encode()) for name, text in _OWN_FILES.items())

@@ -1,0 +1,1 @@
+"""The user's own my.cnf or mongod.conf: read as the server would, and made safe to run anywhere."""

@@ -1,0 +1,49 @@
+"""From `--dbms-config [FAMILY:]FILE` to the options that a server runs with."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from pullplug.engines.config.model import Adapted, UserConfig
+from pullplug.engines.config.mongo_rules import adapt_mongo
+from pullplug.engines.config.mongod_conf import read_old_style, read_yaml
+from pullplug.engines.config.mycnf import MyCnf
+from pullplug.engines.config.sql_rules import adapt_sql
+from pullplug.engines.config.text import read_lines
+from pullplug.engines.config.vocabulary import vocabulary
+from pullplug.engines.engine import Engine
+from pullplug.engines.identity import FAMILY_NAMES, MONGO_FAMILIES
+from pullplug.errors import PullplugError
+
+
+def load_config(value: str, here: Path) -> UserConfig:
+    """What the file holds decides which kind it is, since both kinds go by many names."""
+    prefix, colon, rest = value.partition(":")
+    family, name = (prefix, rest) if colon and prefix in FAMILY_NAMES else (None, value)
+    path = here / os.path.expanduser(name)
+    lines = read_lines(path)
+    said = [line for line in map(str.strip, lines) if line and line[0] not in "#;"]
+    for_mongo = family in (*MONGO_FAMILIES, "mongo")
+    named_so = for_mongo or (not family and re.search(r"mongo|\.ya?ml$", path.name.lower()))
+    grouped = any(re.match(r"\[[\w. -]+\]|!include", line) for line in said)
+    if not grouped and said and re.match(r"""---|%YAML|\{|["']?[\w.]+["']?\s*:""", said[0]):
+        config = UserConfig(path, family, True, tuple(read_yaml(path, lines)))
+    elif not grouped and (named_so or any(re.match(r"dbpath\s*=", line) for line in said)):
+        config = UserConfig(path, family, True, tuple(read_old_style(path, lines)))
+    else:
+        parsed = MyCnf(path)
+        config = UserConfig(
+            path, family, False, tuple(parsed.entries), tuple(parsed.groups.items())
+        )
+    if family and config.mongo != for_mongo:
+        kind = "a mongod.conf" if config.mongo else "a my.cnf"
+        raise PullplugError(f"{path} is {kind}, which a {family} server cannot read.")
+    return config
+
+
+def adapt(configs: Sequence[UserConfig], engine: Engine, full_size: bool) -> Adapted:
+    """`configs` all apply to this server. A later one wins, as with the server's own files."""
+    if engine.identity.family in MONGO_FAMILIES:
+        return adapt_mongo(configs, full_size)
+    return adapt_sql(configs, engine.identity, vocabulary(engine.build, engine.identity), full_size)

@@ -1,0 +1,96 @@
+"""The syntax of a my.cnf, with what it includes."""
+
+import re
+from pathlib import Path
+
+from pullplug.engines.config.model import Entry
+from pullplug.engines.config.text import read_lines
+from pullplug.errors import PullplugError
+
+_MAX_DEPTH = 10
+_MAX_FILES = 500
+_MAX_ENTRIES = 20_000
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "s": " ", '"': '"', "'": "'", "\\": "\\"}
+
+
+class MyCnf:
+    def __init__(self, path: Path) -> None:
+        self.entries: list[Entry] = []
+        """Of every group, in the order in which the server meets them."""
+        self.groups: dict[str, str] = {}
+        self._files = 0
+        self._read(path, read_lines(path), [])
+
+    def _read(self, path: Path, lines: list[str], above: list[Path]) -> None:
+        group = None
+        for number, line in enumerate(map(str.strip, lines), 1):
+            place = f"{path}:{number}"
+            if not line or line[0] in "#;":
+                continue
+            if line[0] == "!":
+                self._include(line, place, [*above, path])
+            elif line[0] == "[":
+                if "]" not in line:
+                    raise PullplugError(f"{place}: this group's name lacks its closing ].")
+                group = line[1 : line.index("]")].rstrip().lower()
+                self.groups.setdefault(group, place)
+            elif group is None:
+                raise PullplugError(
+                    f"{place}: this comes before any group. Put [mysqld] above the options, "
+                    "or # before a comment."
+                )
+            elif len(self.entries) == _MAX_ENTRIES:
+                raise PullplugError(f"{place}: there are over {_MAX_ENTRIES:,} options.")
+            else:
+                name, equals, value = without_comment(line).partition("=")
+                self.entries.append(
+                    Entry(name.strip(), _unquoted(value.strip()) if equals else None, place, group)
+                )
+
+    def _include(self, line: str, place: str, above: list[Path]) -> None:
+        found = re.fullmatch(r"!\s*(includedir|include)\s+(.+)", line)
+        if not found:
+            raise PullplugError(f"{place}: a line with ! is !include FILE or !includedir FOLDER.")
+        target = above[-1].parent / found[2].strip("'\"")
+        try:
+            if found[1] == "include":
+                paths = [target]
+            else:
+                paths = sorted(p for p in target.iterdir() if p.suffix == ".cnf" and not p.is_dir())
+            if len(paths) + self._files > _MAX_FILES or len(above) > _MAX_DEPTH:
+                raise PullplugError(
+                    f"It leads to over {_MAX_FILES} files, or over {_MAX_DEPTH} levels deep."
+                )
+            self._files += len(paths)
+            files = {path: read_lines(path) for path in paths}
+            for path in paths:
+                if any(map(path.samefile, above)):
+                    raise PullplugError(f"{path} includes itself.")
+        except (OSError, PullplugError) as error:
+            own = isinstance(error, PullplugError)
+            cause = error if own else f"Cannot read {target}: {getattr(error, 'strerror', '')}."
+            # To go on without it would be to test other settings than the user's.
+            raise PullplugError(
+                f"{place}: !{found[1]} cannot be followed. {cause} Correct the line, or bring "
+                "what it names here."
+            ) from error
+        for path, lines in files.items():
+            self._read(path, lines, above)
+
+
+def without_comment(line: str) -> str:
+    """Up to the first # outside quotes."""
+    quote, escaped = "", False
+    for position, character in enumerate(line):
+        if character in "'\"" and not escaped and quote in ("", character):
+            quote = "" if quote else character
+        if character == "#" and not quote:
+            return line[:position]
+        escaped = bool(quote) and character == "\\" and not escaped
+    return line
+
+
+def _unquoted(value: str) -> str:
+    if len(value) > 1 and value[0] in "'\"" and value[0] == value[-1]:
+        value = value[1:-1]
+    return re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[0]), value)
