@@ -12,7 +12,7 @@ from pullplug.history.file import HistoryReader
 from pullplug.reports.stored import feed
 
 _SLICES = 120
-_FATAL = ("kill", "power_cut")
+_FATAL = ("kill", "power_cut", "torn_page")
 
 
 @dataclass

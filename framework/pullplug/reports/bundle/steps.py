@@ -20,7 +20,7 @@ _ACCOUNTS = (
     "sql pullplug -e 'CREATE TABLE t (id INT PRIMARY KEY, v BIGINT) ENGINE=InnoDB; "
     "INSERT INTO t VALUES (1, 1000), (2, 1000)'\n"
     "yes 'BEGIN; UPDATE t SET v = v - 1 WHERE id = 1; UPDATE t SET v = v + 1 WHERE id = 2; "
-    "COMMIT;' | sql pullplug &"
+    "COMMIT;' | sql pullplug &\nsleep 5"
 )
 _ROWS = """rows() {
   sql pullplug -Ne 'SHOW TABLES' | while read -r table; do
