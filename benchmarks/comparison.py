@@ -34,7 +34,7 @@ def test_recovery(lab, backlog):
     backlog.server.kill()
     backlog.server.recover(tap=False)
 """
-TRIAL_ROUNDS = 300_000
+TRIAL_ROUNDS = 100_000
 WORK = 'i=0; while [ "$i" -lt {} ]; do i=$((i + 1)); done'
 
 
@@ -49,13 +49,14 @@ def night(folder: Path, spec: str) -> Run:
 
 def cpu_seconds(*runs: Run) -> float:
     times = (r.recoveries[0].cpu_seconds or 0 for run in runs for r in run.results)
-    return statistics.median(times)
+    return statistics.fmean(times)
 
 
-def slow_build(base: Path, rounds: int) -> str:
-    real = find_target(parse_spec(SERVER)).engine.build
-    (base / "bin").mkdir(parents=True)
-    (base / "usr").symlink_to(real.base / "usr")
+def slow_build(folder: Path, rounds: int) -> str:
+    real, base = find_target(parse_spec(SERVER)).engine.build, folder / "slow"
+    if not base.exists():
+        (base / "bin").mkdir(parents=True)
+        (base / "usr").symlink_to(real.base / "usr")
     script = base / "bin" / "mariadbd"
     script.write_text(f'#!/bin/sh\n{WORK.format(rounds)}\nexec "{real.server}" "$@"\n')
     script.chmod(0o755)
@@ -70,15 +71,19 @@ def outcome(before: Run, after: Run) -> str:
 def measure(folder: Path, nights: int) -> bool:
     (folder / "pytest.ini").touch()
     (folder / "test_recovery.py").write_text(SCENARIO)
-    same = [night(folder, SERVER) for _ in range(3)]
-    usual = cpu_seconds(*same)
-    # The loop's cost varies with the machine's load, so one trial night corrects its length.
-    added = cpu_seconds(night(folder, slow_build(folder / "trial", TRIAL_ROUNDS))) - usual
-    spec = slow_build(folder / "slow", round(TRIAL_ROUNDS * usual / added))
-    same, slow = same[-1:], []
-    for _ in range(nights):
+    same = [night(folder, SERVER) for _ in range(2)]
+    tried = [(TRIAL_ROUNDS, night(folder, slow_build(folder, TRIAL_ROUNDS)))]
+    slow = []
+    for number in range(nights):
         same.append(night(folder, SERVER))
-        slow.append((same[-1], night(folder, spec)))
+        if number % 2:
+            # The work's cost drifts with the machine's load, so all nights so far size the next.
+            usual = cpu_seconds(*same)
+            added = sum(cpu_seconds(run) - usual for _, run in tried)
+            rounds = round(usual * sum(rounds for rounds, _ in tried) / added)
+            tried.append((rounds, night(folder, slow_build(folder, rounds))))
+            slow.append((same[-1], tried[-1][1]))
+    same = same[1:]
     unchanged = Counter(outcome(same[n], same[n + 1]) for n in range(nights))
     doubled = Counter(outcome(*pair) for pair in slow)
     walls = [result.recoveries[0].seconds for run in same for result in run.results]
