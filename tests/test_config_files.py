@@ -15,6 +15,7 @@ from pullplug.engines.config.model import Entry, UserConfig
 from pullplug.engines.config.share import shareable
 from pullplug.engines.config.vocabulary import vocabulary
 from pullplug.engines.identify import find_target
+from pullplug.engines.setup import Setup
 from pullplug.errors import PullplugError
 from runs import DEFAULTS, MARIADB, MONGODB, MYSQL, write_configs
 
@@ -118,6 +119,26 @@ def test_what_is_kept_of_a_production_mongod_conf(adapted, tmp_path):
         "setParameter.cursorTimeoutMillis": "300000",
     }
     assert not mongo.standalone
+
+
+def test_an_empty_file_is_pointed_out(adapted):
+    assert "db.cnf sets nothing" in adapted(MYSQL, "").caveats[0]
+
+
+@pytest.mark.parametrize(
+    ("line", "role", "call", "setting"),
+    [
+        ("", "binlog", "sync", None),
+        ("sync_binlog=0", "binlog", "write", None),
+        ("sync_binlog=0", "binlog", "sync", "sync_binlog=0"),
+        ("log-bin\ndisable-log-bin", "binlog_index", "rename", "log_bin=OFF"),
+        ("skip-innodb-doublewrite", "doublewrite", None, "innodb_doublewrite=OFF"),
+        ("innodb_file_per_table=0", "data", "unlink", "innodb_file_per_table=0"),
+    ],
+)
+def test_crash_points_that_a_config_rules_out(engines, adapted, line, role, call, setting):
+    setup = Setup(tuple(adapted(MYSQL, f"[mysqld]\n{line}").options), baseline=False)
+    assert engines[MYSQL].rules_out(setup, role, call) == setting
 
 
 def test_an_old_style_mongod_conf(adapted):

@@ -72,7 +72,7 @@ def test_production_is_left_alone_and_the_answer_names_the_line(suite, tmp_path)
 
 def test_unset_options_keep_the_vendors_defaults(suite):
     """MariaDB has no binlog unless it is asked to, so there is no such point to wait for."""
-    suite.write("[mysqld]\ninnodb_flush_log_at_trx_commit=2\n", "my.cnf")
+    suite.write("[mysqld]\ninnodb_flush_log_at_trx_commit=2\nsql_mode=ORACLE\n", "my.cnf")
     done = suite.pytest(
         CRASH / "test_kill_mid_commit.py",
         f"{CRASH}/test_power_cut.py::test_power_cut",
@@ -84,6 +84,29 @@ def test_unset_options_keep_the_vendors_defaults(suite):
     assert "With log_bin=OFF" in skipped["summary"] and cut["settings"]["log_bin"] == "OFF"
     assert answer_of(done)[1].startswith("A power cut lost nothing that was acknowledged")
     assert "None of the durability settings" in answer_of(done)[2]
+
+
+def test_session_defaults_do_not_fool_the_checks(suite):
+    suite.write(
+        """
+        [mysqld]
+        autocommit = 0
+        completion_type = CHAIN
+        transaction-isolation = READ-UNCOMMITTED
+        sql_mode = ANSI,NO_BACKSLASH_ESCAPES,TRADITIONAL
+        loose-skip-character-set-client-handshake
+        character-set-server = latin1
+        max_join_size = 1000
+        binlog_row_image = MINIMAL
+        binlog_transaction_compression = ON
+        max_binlog_size = 64K
+        performance_schema = OFF
+        """,
+        "my.cnf",
+    )
+    case = f"{CRASH}/test_power_cut.py::test_power_cut"
+    done = suite.pytest(case, "-k", "all", "--dbms", MYSQL, "--dbms-config=my.cnf")
+    assert done.result["verdict"] == "pass", done.output
 
 
 def test_without_a_power_cut_the_run_is_inconclusive(suite, image):

@@ -54,7 +54,7 @@ def test_large_open_transaction(lab: Lab) -> None:
     db = server.sql()
     db.execute("CREATE TABLE uncommitted (id INT PRIMARY KEY, v INT, KEY (v)) ENGINE=InnoDB")
     with lab.load(server, Ledger()) as ledger:
-        db.execute("BEGIN")
+        db.execute("START TRANSACTION")
         for first in range(0, OPEN_ROWS, 10_000):
             values = ", ".join(f"({n}, {n % 997})" for n in range(first, first + 10_000))
             db.execute(f"INSERT INTO uncommitted VALUES {values}")

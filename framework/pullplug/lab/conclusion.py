@@ -54,6 +54,8 @@ def conclude(
         if node.boots:
             experiment.snapshots.diagnose(node)
     findings, judge = _findings(experiment, known, error), experiment.judge
+    if caveat := experiment.target.engine.build.caveat:
+        experiment.note(caveat)
     ending = None
     if error and not isinstance(error, ServerFailed):
         ending = Ending(*verdict_of_error(error, experiment.options.required))

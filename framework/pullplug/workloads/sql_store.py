@@ -51,7 +51,7 @@ class SqlStore:
         )
 
     def begin(self) -> None:
-        self._session.execute("BEGIN")
+        self._session.execute("START TRANSACTION")
 
     def commit(self) -> None:
         self._session.execute("COMMIT")

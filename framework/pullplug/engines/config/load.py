@@ -45,5 +45,11 @@ def load_config(value: str, here: Path) -> UserConfig:
 def adapt(configs: Sequence[UserConfig], engine: Engine, full_size: bool) -> Adapted:
     """`configs` all apply to this server. A later one wins, as with the server's own files."""
     if engine.identity.family in MONGO_FAMILIES:
-        return adapt_mongo(configs, full_size)
-    return adapt_sql(configs, engine.identity, vocabulary(engine.build, engine.identity), full_size)
+        adapted = adapt_mongo(configs, full_size)
+    else:
+        words = vocabulary(engine.build, engine.identity)
+        adapted = adapt_sql(configs, engine.identity, words, full_size)
+    for config in configs:
+        if not config.entries:
+            adapted.caveats.append(f"{config.path} sets nothing, so the vendor's defaults ran.")
+    return adapted

@@ -96,7 +96,7 @@ def read_old_style(path: Path, lines: list[str]) -> list[Entry]:
         name, equals, value = map(str.strip, line.partition("="))
         place = f"{path}:{number}"
         if not equals or not re.fullmatch(r"[\w.]+", name):
-            raise PullplugError(f"{place}: expected NAME=VALUE, as in the lines above it.")
+            raise PullplugError(f"{place}: this is neither YAML, as in `storage:`, nor NAME=VALUE.")
         if name == "setParameter":
             parameter, _, value = map(str.strip, value.partition("="))
             entries.append(Entry(f"setParameter.{parameter}", value, place))

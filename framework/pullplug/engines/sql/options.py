@@ -40,6 +40,14 @@ _PROMISES = re.compile(
     r"innodb_flush_log_at_.*|innodb_flush_method|innodb_doublewrite|sync_.*|log_bin|gtid_mode"
     r"|binlog_format|debug_no_sync|.*timeout"
 )
+# The setting without which no file has a role, or none of that role gets a call.
+_NEEDED: dict[tuple[str, str | None], str] = {
+    ("binlog", None): "log_bin",
+    ("binlog_index", None): "log_bin",
+    ("binlog", "sync"): "sync_binlog",
+    ("doublewrite", None): "innodb_doublewrite",
+    **{("data", call): "innodb_file_per_table" for call in ("create", "rename", "unlink")},
+}
 FIXED_AT_INITIALISATION = (
     "innodb_page_size",
     "innodb_data_file_path",
@@ -71,8 +79,7 @@ def rules_out(identity: Identity, setup: Setup, role: str, call: str | None) -> 
         "sync_binlog": "0" if mariadb and not setup.baseline else "1",
     }
     values |= {option_key(name): effective_value(name, value) for name, value in setup.options}
-    needs = {"binlog": "log_bin", "binlog_index": "log_bin", "doublewrite": "innodb_doublewrite"}
-    for key in (needs.get(role), "sync_binlog" if (role, call) == ("binlog", "sync") else None):
+    for key in (_NEEDED.get((role, None)), _NEEDED.get((role, call))):
         if key and (values.get(key) or "").lower() in ("0", "off", "false"):
             return f"{key}={values[key]}"
     return None

@@ -45,6 +45,8 @@ class SqlSession:
                 password=endpoint.password,
                 database=database,
                 autocommit=True,
+                # A greeting claims autocommit even where the server's default is off.
+                init_command="SET autocommit = 1",
                 ssl=_any_certificate() if tls else None,
                 ssl_disabled=not tls,
                 connect_timeout=_CONNECT_SECONDS,
