@@ -21,7 +21,7 @@ def fail_call(
     """Fail the call once, and wait until the server has ended, stalled or gone on."""
     check_choice("disk error", error, tuple(ERRORS))
     node, symptoms, mark = scene.node, scene.symptoms, scene.log_mark()
-    tap, pattern = node.site.tap(), role_pattern(node, point.role)
+    tap, pattern = node.site.tap(), role_pattern(node, point.role, point.call)
     went_on, at = False, node.history.now()
     with scene.may_abort(symptoms.io_error):
         rule = Rule("fail", [point.call], pattern, point.nth - 1, times=1, errno=ERRORS[error])
