@@ -1,8 +1,10 @@
 """Real servers: where a commit in flight ends up, and that each check fires on real damage."""
 
+import contextlib
 import os
 import shutil
 import signal
+import struct
 
 import psutil
 import pytest
@@ -275,3 +277,18 @@ def test_a_server_listens_only_where_it_must(open_lab, spec, standalone, hosts):
     assert {c.laddr.ip for c in process.net_connections("inet")} == hosts
     (path,) = {c.laddr for c in process.net_connections("unix") if c.laddr}
     assert os.stat(os.path.dirname(os.path.dirname(path))).st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize(("extra", "known"), [(0, True), (1, False)])
+def test_half_a_binlog_event_is_known_only_where_a_kill_can_leave_it(open_lab, extra, known):
+    lab = open_lab(MARIADB)
+    server = lab.server()
+    with lab.load(server, Ledger()) as load:
+        load.wait_for(acknowledged=50)
+    server.kill()
+    with (server.datadir / "binlog.000001").open("ab") as binlog:
+        header = struct.pack("<IBIIIH", 0, 23, 1, 10_000, 0, 0)
+        binlog.write(header + bytes(-(binlog.tell() + len(header)) % 4096 + extra))
+    with contextlib.nullcontext() if known else pytest.raises(ServerFailed):
+        server.recover()
+    assert [(f.kind, bool(f.known)) for f in lab.findings] == [("binlog_mismatch", known)]

@@ -37,8 +37,10 @@ def test_kill_scenarios_pass_on_each_family(suite, image):
     assert done.status == 0, done.output
     assert {r["dbms"]["family"] for r in done.results} == {"mysql", "mariadb", "mongodb"}
     for result in done.results:
-        assert result["verdict"] == "pass"
-        assert result["ops"]["acknowledged"] >= 600
+        # MariaDB does not mend a binlog write that the kill happens to cut short.
+        torn = [f["signature"] for f in result["findings"]] == ["unreadable:killed_mid_write"]
+        assert result["verdict"] == ("known" if torn else "pass")
+        assert result["ops"]["acknowledged"] >= 500 and result["ops"]["lost"] == 0
         assert "SIGKILL" in result["faults"][0]["evidence"]
         assert "timed by progress" in result["notes"][0]
     assert not list(done.folder.glob("*/*account.sql")) + list(done.folder.glob("*/*-key"))

@@ -111,8 +111,8 @@ class Auditor:
             if all(recovered) and any(f.kind == "power_cut" for f in self._context.faults):
                 cause = ":recovered_unsynced"
             yield replace(finding, signature=finding.signature + cause)
-        for finding in model.check_files(binlog):
-            yield replace(finding, signature=finding.signature + self._context.causes(now))
+        killed = any(fault.kind == "kill" for fault in self._context.faults)
+        yield from model.check_files(binlog, self._context.causes(now), killed)
         interrupted = any(fault.during_recovery for fault in self._context.faults)
         for finding in model.check_gtids(binlog):
             if finding.signature == "gtids_unlogged":

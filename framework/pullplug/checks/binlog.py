@@ -10,6 +10,8 @@ from pullplug.results.model import Finding, Kind
 
 Gtid = tuple[str, int]
 
+_PAGE_BYTES = 4096
+
 
 class BinlogModel:
     def __init__(self, ops: Operations, node: str) -> None:
@@ -71,11 +73,14 @@ class BinlogModel:
         message = f"The binlog {' and '.join(parts)}, so a replica would differ from this server."
         return Finding(Kind.BINLOG_MISMATCH, message, self._node, "rows", some(details), len(wrong))
 
-    def check_files(self, binlog: Binlog) -> Iterator[Finding]:
+    def check_files(self, binlog: Binlog, causes: str, killed: bool) -> Iterator[Finding]:
         for name, file in binlog.changed.items():
             if file.error:
+                # Linux lets SIGKILL end a write between two pages, and nowhere else.
+                torn = killed and file.size > 0 and file.size % _PAGE_BYTES == 0
+                signature = f"unreadable{causes or (':killed_mid_write' if torn else '')}"
                 message = f"The server cannot read its binlog {name}: {file.error}"
-                yield Finding(Kind.BINLOG_MISMATCH, message, self._node, "unreadable")
+                yield Finding(Kind.BINLOG_MISMATCH, message, self._node, signature)
 
     def check_gtids(self, binlog: Binlog) -> Iterator[Finding]:
         reused = {gtid for gtid in self._reused if self._gtids[gtid[0]][gtid[1]] > 1}

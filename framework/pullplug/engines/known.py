@@ -110,6 +110,12 @@ KNOWN = (
         (Kind.BINLOG_MISMATCH,),
         "unreadable:(disk_full|failed_binlog_write)",
     ),
+    KnownFinding(
+        "MariaDB's recovery leaves in the binlog the event that a kill cut in half",
+        ("mariadb",),
+        (Kind.BINLOG_MISMATCH,),
+        "unreadable:killed_mid_write",
+    ),
 )
 
 

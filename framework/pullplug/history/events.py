@@ -89,6 +89,7 @@ class BinlogFile(Struct, frozen=True):
     """Those of its committed transactions."""
     gtids: list[tuple[str, int]]
     error: str = ""
+    size: int = 0
 
 
 GtidSet = dict[str, list[tuple[int, int]]]

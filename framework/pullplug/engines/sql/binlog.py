@@ -28,7 +28,7 @@ def read_binlog(session: SqlSession, sizes: dict[str, int], mariadb: bool) -> Bi
     # and what it has executed after them, so that neither comparison can go wrong by a race.
     logged = _gtids(session, mariadb, purged=False)
     now = {name: int(size) for name, size, *_ in session.query("SHOW BINARY LOGS")}
-    changed = {name: _read_file(session, name) for name in now if sizes.get(name) != now[name]}
+    changed = {n: _read_file(session, n, size) for n, size in now.items() if sizes.get(n) != size}
     sizes.clear()
     sizes.update(now)
     return Binlog(list(now), changed, _gtids(session, mariadb, purged=True), logged)
@@ -40,7 +40,7 @@ def statements(session: SqlSession) -> Iterator[str]:
         yield from (info for kind, info in _events(session, name) if kind.startswith("Query"))
 
 
-def _read_file(session: SqlSession, name: str) -> BinlogFile:
+def _read_file(session: SqlSession, name: str, size: int) -> BinlogFile:
     ops: list[int] = []
     gtids: list[tuple[str, int]] = []
     open_ops: list[int] = []
@@ -63,7 +63,7 @@ def _read_file(session: SqlSession, name: str) -> BinlogFile:
             raise
         problem = str(error)
     # MariaDB's recovery leaves half a transaction in place, and rightly gives its GTID out again.
-    return BinlogFile(ops, gtids[:-1] if unfinished else gtids, problem)
+    return BinlogFile(ops, gtids[:-1] if unfinished else gtids, problem, size)
 
 
 def _events(session: SqlSession, name: str) -> Iterator[tuple[str, str]]:
