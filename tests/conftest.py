@@ -50,7 +50,7 @@ def made_images(docker_engine):
     yield names
     with docker_engine.entered(), contextlib.closing(connect()) as api:
         for name in names:
-            api.remove_image(name)
+            images.remove_image(api, name)
 
 
 @pytest.fixture

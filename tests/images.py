@@ -13,6 +13,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+from pullplug.builds.cache import cache_root
 from pullplug.builds.spec import parse_spec
 from pullplug.engines.identify import find_target
 
@@ -40,6 +41,16 @@ def import_image(api, name, build, changes=CHANGES):
         repository, _, tag = name.rpartition(":")
         said = api.import_image_from_file(file.name, repository, tag, changes=changes)
     assert "error" not in said, said
+
+
+def remove_image(api, name):
+    """With what the cache holds of it, since no later import has the same id."""
+    target = find_target(parse_spec(f"docker:{name}"))
+    key = target.engine.build.image.id.rpartition(":")[2][:16]
+    for pattern in (f"images/{key}-*", f"*/*{target.dbms.build}*"):
+        for path in cache_root().glob(pattern):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    api.remove_image(name)
 
 
 def _fill(archive, build):
