@@ -23,6 +23,7 @@ lint: $(VENV)/.ready
 	$(BIN)/lint-imports
 
 full: test
+	$(BIN)/pytest tests/full $(ARGS)
 	$(BIN)/pytest scenarios -n 2 $(addprefix --dbms ,$(SERVERS)) $(ARGS)
 
 $(VENV)/.ready: pyproject.toml constraints.txt

@@ -57,10 +57,10 @@ def made_images(docker_engine):
 def image(docker, default_builds, made_images):
     """Gives the `docker:` spec of an image that holds one of the default servers."""
 
-    def image_(spec):
-        name = f"pullplug-test-{os.getpid()}/{spec}"
+    def image_(spec, galera=False):
+        name = f"pullplug-test-{os.getpid()}/{spec}{'-galera' * galera}"
         if name not in made_images:
-            images.import_image(docker, name, default_builds[spec])
+            images.import_image(docker, name, default_builds[spec], galera=galera)
             made_images.add(name)
         return f"docker:{name}"
 

@@ -35,7 +35,8 @@ ip link set lo up
 echo "{\\"deprecated-key-path\\": \\"$0/key.json\\"}" >"$0/daemon.json"
 dockerd --validate --config-file "$0/daemon.json" >/dev/null 2>&1 && echo '{}' >"$0/daemon.json"
 dockerd --host "unix://$0/docker.sock" --data-root "$0/data" --exec-root "$0/exec" \\
-    --pidfile "$0/pid" --config-file "$0/daemon.json" --iptables=false --ip-masq=false &
+    --pidfile "$0/pid" --config-file "$0/daemon.json" \\
+    --iptables=false --ip-masq=false --ip-forward=false &
 read -r _ || true
 kill $!
 wait

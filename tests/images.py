@@ -18,6 +18,46 @@ from pullplug.builds.spec import parse_spec
 from pullplug.engines.identify import find_target
 
 TOOLS = ("sh", "head", "rm", "stat")
+# What Galera's state transfer script runs, from this machine and from MariaDB's packages.
+SST_TOOLS = [
+    "awk",
+    "basename",
+    "bash",
+    "cat",
+    "cksum",
+    "cp",
+    "cut",
+    "date",
+    "diff",
+    "dirname",
+    "du",
+    "env",
+    "find",
+    "grep",
+    "hostname",
+    "id",
+    "ls",
+    "mkdir",
+    "mktemp",
+    "mv",
+    "od",
+    "ps",
+    "sed",
+    "sleep",
+    "sort",
+    "ss",
+    "sync",
+    "tail",
+    "tar",
+    "timeout",
+    "touch",
+    "tr",
+    "uname",
+    "wc",
+    "xargs",
+]
+SST_PROGRAMS = ("mariadb-backup", "mbstream", "my_print_defaults", "socat")
+SST_SCRIPTS = ("wsrep_sst_common", "wsrep_sst_mariabackup")
 ENTRY_POINT = b"#!/bin/sh\necho the entry point ran >&2\nexit 1\n"
 CHANGES = [
     "USER 1001",
@@ -33,10 +73,10 @@ def build_of(spec):
     return find_target(parse_spec(spec)).engine.build
 
 
-def import_image(api, name, build, changes=CHANGES):
+def import_image(api, name, build, changes=CHANGES, galera=False):
     with tempfile.NamedTemporaryFile(suffix=".tar") as file:
         with tarfile.open(fileobj=file, mode="w", dereference=True) as archive:
-            _fill(archive, build)
+            _fill(archive, build, galera)
         file.flush()
         repository, _, tag = name.rpartition(":")
         said = api.import_image_from_file(file.name, repository, tag, changes=changes)
@@ -53,7 +93,7 @@ def remove_image(api, name):
     api.remove_image(name)
 
 
-def _fill(archive, build):
+def _fill(archive, build, galera):
     def add(name, kind, mode=0o755, target="", content=b""):
         member = tarfile.TarInfo(name)
         member.type, member.mode, member.linkname, member.size = kind, mode, target, len(content)
@@ -72,10 +112,16 @@ def _fill(archive, build):
     base = build.base / "usr" if debian else build.base
     server = base / ("sbin" if debian else "bin") / build.server.name
     folder = "bin" if server.name == "mongod" else "sbin"
-    files = {f"usr/bin/{tool}": shutil.which(tool) for tool in TOOLS}
+    files = {f"usr/bin/{tool}": shutil.which(tool) for tool in (*TOOLS, *SST_TOOLS * galera)}
     own = [*build.base.glob("lib/*-linux-gnu"), *build.base.glob("usr/lib/*-linux-gnu")]
     # The C library is this machine's, which the tools need, and is at least as new as the server's.
     libraries = _libraries(server, own if debian else []) | _libraries_of_tools(files.values())
+    if galera:
+        parts = [*(f"bin/{name}" for name in SST_PROGRAMS), "lib/galera/libgalera_smm.so"]
+        for part in parts:
+            libraries = _libraries(base / part, own) | libraries
+        parts += [f"bin/{name}" for name in SST_SCRIPTS]
+        files |= {f"usr/{part}": base / part for part in parts}
     files |= {f"usr/lib/{name}": path for name, path in libraries.items()}
     files[f"usr/{folder}/{server.name}"] = server
     for shared in (*base.glob("share/mysql"), *base.glob("share/mariadb")):

@@ -13,13 +13,21 @@ if TYPE_CHECKING:
     from pullplug.faults.points import Before as Before
     from pullplug.faults.points import CrashPoint as CrashPoint
     from pullplug.faults.stall import Stall as Stall
+    from pullplug.lab.cluster import Cluster as Cluster
     from pullplug.lab.lab import Lab as Lab
+    from pullplug.lab.member import Member as Member
     from pullplug.lab.server import Server as Server
     from pullplug.results.model import Finding as Finding
     from pullplug.results.model import Recovery as Recovery
+    from pullplug.topologies.galera import Galera as Galera
+    from pullplug.topologies.group_replication import GroupReplication as GroupReplication
+    from pullplug.topologies.replica_set import ReplicaSet as ReplicaSet
+    from pullplug.topologies.replication import Replication as Replication
+    from pullplug.topologies.sharded import Sharded as Sharded
     from pullplug.workloads.client import Client as Client
     from pullplug.workloads.load import Load as Load
     from pullplug.workloads.workload import Bank as Bank
+    from pullplug.workloads.workload import Increments as Increments
     from pullplug.workloads.workload import Ledger as Ledger
     from pullplug.workloads.workload import Workload as Workload
 
@@ -27,15 +35,23 @@ _HOMES = {
     "Bank": "workloads.workload",
     "Before": "faults.points",
     "Client": "workloads.client",
+    "Cluster": "lab.cluster",
     "CrashPoint": "faults.points",
     "DatabaseError": "engines.session",
     "Finding": "results.model",
+    "Galera": "topologies.galera",
+    "GroupReplication": "topologies.group_replication",
     "Inconclusive": "errors",
+    "Increments": "workloads.workload",
     "Lab": "lab.lab",
     "Ledger": "workloads.workload",
     "Load": "workloads.load",
+    "Member": "lab.member",
     "Recovery": "results.model",
+    "ReplicaSet": "topologies.replica_set",
+    "Replication": "topologies.replication",
     "Server": "lab.server",
+    "Sharded": "topologies.sharded",
     "Stall": "faults.stall",
     "Workload": "workloads.workload",
 }

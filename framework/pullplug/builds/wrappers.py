@@ -43,8 +43,9 @@ def wrap_programs(tree: Path, root: Path, programs: Iterable[Path], libraries: l
     def quoted(path: Path) -> str:
         return '"$tree"/' + shlex.quote(str(path.relative_to(tree)))
 
-    loader = f"{quoted(loaders[0])} --library-path {':'.join(map(quoted, folders))}"
-    (tree / "bin").mkdir(exist_ok=True)
+    search = f"--library-path {':'.join(map(quoted, folders))}"
+    for folder in ("bin", "loaders"):
+        (tree / folder).mkdir(exist_ok=True)
     for program in programs:
         if not program.is_file():
             continue
@@ -53,7 +54,12 @@ def wrap_programs(tree: Path, root: Path, programs: Iterable[Path], libraries: l
         wrapper = tree / "bin" / program.name
         wrapper.unlink(missing_ok=True)
         if binary:
-            wrapper.write_text(_WRAPPER.format(command=f"{loader} {quoted(program)}"))
+            # A process is named after the file it executes, and scripts look for theirs by name.
+            loader = tree / "loaders" / program.name
+            loader.unlink(missing_ok=True)
+            loader.symlink_to(".." / loaders[0].relative_to(tree))
+            command = f"{quoted(loader)} {search} {quoted(program)}"
+            wrapper.write_text(_WRAPPER.format(command=command))
             wrapper.chmod(0o755)
         else:
             # A script looks for programs beside itself, and must find the wrappers there.

@@ -1,7 +1,7 @@
 """Holds what nodes were found to contain against all that the clients were told."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
@@ -12,7 +12,7 @@ from pullplug.checks.loss import LossContext
 from pullplug.checks.operations import ACKNOWLEDGED, UNKNOWN, Operations
 from pullplug.checks.rows import Differences, RowModel
 from pullplug.errors import PullplugError
-from pullplug.history.events import Audit, Binlog, Invoke, Table
+from pullplug.history.events import Audit, Binlog, Contents, Invoke, Table
 from pullplug.results.model import Finding, Kind
 
 
@@ -21,6 +21,8 @@ class _Table:
     number: int
     rows: RowModel
     counters: CounterModel
+    apart: set[str] = field(default_factory=set)
+    """The nodes whose copy differs from the first node's, which the model goes on from."""
 
 
 class Auditor:
@@ -49,9 +51,10 @@ class Auditor:
         touched: set[int] = set()
         readable: set[int] = set()
         names = dict.fromkeys(c.table for reading in audit.readings for c in reading.tables)
+        following = [reading for reading in audit.readings if not reading.stopped]
         for name in names:
             table = self._table(name)
-            copies = [(r.node, c) for r in audit.readings for c in r.tables if c.table == name]
+            copies = [(r.node, c) for r in following for c in r.tables if c.table == name]
             for node, contents in copies:
                 for finding in check_integrity(contents, node):
                     yield self._context.blame(finding, "corruption")
@@ -60,9 +63,11 @@ class Auditor:
                 continue
             readable.add(table.number)
             touched.update(table.rows.advance())
+            copies = self._distinct(table, copies)
             differences = [table.rows.compare(contents.rows) for _, contents in copies]
             for (node, contents), found in zip(copies, differences, strict=True):
-                yield from self._describe(found, name, node, audit.t)
+                place = f"{name} on {node}" if table.apart else name
+                yield from self._describe(found, place, node, audit.t)
                 yield from table.counters.check(contents, node)
             table.rows.settle(differences[0])
             table.counters.settle(copies[0][1])
@@ -71,6 +76,22 @@ class Auditor:
         for reading in audit.readings:
             if reading.binlog:
                 yield from self._binlog(reading.node, reading.binlog, touched, readable, audit.t)
+
+    def _distinct(
+        self, table: _Table, copies: list[tuple[str, Contents]]
+    ) -> list[tuple[str, Contents]]:
+        """The first copy, and those that have newly parted from it. Divergence covers the rest."""
+        first = copies[0][1]
+        differing = [
+            (node, contents)
+            for node, contents in copies[1:]
+            if (set(contents.rows), len(contents.rows), contents.counters)
+            != (set(first.rows), len(first.rows), first.counters)
+        ]
+        new = [(node, contents) for node, contents in differing if node not in table.apart]
+        table.apart.clear()
+        table.apart.update(node for node, _ in differing)
+        return [copies[0], *new]
 
     def _describe(self, found: Differences, table: str, node: str, now: float) -> Iterator[Finding]:
         ops = self.ops

@@ -5,14 +5,22 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from pullplug.checks.audit import Auditor
+from pullplug.checks.divergence import check_agreement
 from pullplug.checks.loss import LossContext
 from pullplug.checks.operations import ACKNOWLEDGED, REFUSED, UNKNOWN
+from pullplug.checks.quorum import QuorumModel
 from pullplug.checks.schema import check_schema
 from pullplug.history import events
-from pullplug.results.model import Fault, Finding, Kind, Ops, Recovery
+from pullplug.results.model import Fault, Finding, Kind, NodeState, Ops, Recovery
 
 MIN_ACKNOWLEDGED = 10
 """With fewer before its last fault, a workload had nothing to lose."""
+_TIMES = {
+    "restart": "{} took {:.2f} s from exec to its first commit",
+    "write_outage": "The {} acknowledged no write for {:.2f} s",
+    "new_primary": "{} became primary {:.2f} s after the fault",
+    "rejoin": "{} took {:.2f} s to rejoin",
+}
 _UNREADABLE = (Kind.NO_RECOVERY, Kind.UNEXPECTED_CRASH, Kind.CORRUPTION)
 
 
@@ -22,9 +30,11 @@ class Judge:
         self.notes: list[str] = []
         self.faults: list[Fault] = []
         self.recoveries: list[Recovery] = []
+        self.states: list[NodeState] = []
         self.settings: dict[str, str] = {}
         self._context = LossContext(limits)
         self.auditor = Auditor(self._context)
+        self._quorum = QuorumModel(self.auditor.ops)
         self._own_checks = 0
         self._at_stake = 0
         self._before_fault = 0
@@ -35,6 +45,8 @@ class Judge:
         for event in history:
             if type(event) is events.Invoke:
                 invoke(event)
+                if event.node and event.node in self._quorum.sent:
+                    self._quorum.sent[event.node].append(event.op)
             elif type(event) is events.Complete:
                 complete(event)
             else:
@@ -85,6 +97,10 @@ class Judge:
                     self._at_stake = self.auditor.ops.outcome.count(ACKNOWLEDGED)
                     self._unchecked_fault = True
                     self._before_fault = len(self.findings)
+            case events.Isolated():
+                self.findings += self._quorum.change(event)
+            case events.Observed(state):
+                self.states.append(state)
             case events.Recovered(recovery):
                 self._recovered(recovery)
             case events.Crashed():
@@ -107,7 +123,7 @@ class Judge:
                 self.findings.append(finding)
 
     def _audit(self, audit: events.Audit) -> None:
-        for finding in self.auditor.audit(audit):
+        for finding in (*self.auditor.audit(audit), *check_agreement(audit.readings)):
             if self._context.tolerates(finding):
                 self.notes.append(f"Within --max-loss: {finding.message}")
             elif finding not in self.findings:
@@ -125,8 +141,6 @@ class Judge:
         self.recoveries.append(recovery)
         limit = self._context.limits.max_recovery
         if limit is not None and recovery.seconds > limit:
-            message = (
-                f"{recovery.node} took {recovery.seconds:.2f} s from exec to its first commit, "
-                f"and --max-recovery is {limit:g} s."
-            )
+            took = _TIMES[recovery.kind].format(recovery.node, recovery.seconds)
+            message = f"{took}, and --max-recovery is {limit:g} s."
             self.findings.append(Finding(Kind.SLOW_RECOVERY, message, recovery.node))

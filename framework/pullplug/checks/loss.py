@@ -7,7 +7,11 @@ from msgspec.structs import replace
 from pullplug.history.events import Durability, Limits
 from pullplug.results.model import Fault, Finding
 
-_FAULT_NAMES = {"kill": "the kill", "power_cut": "the power cut"}
+_FAULT_NAMES = {
+    "kill": "the kill",
+    "power_cut": "the power cut",
+    "partition": "the partition ended",
+}
 
 
 @dataclass

@@ -47,6 +47,20 @@ class Admin(Protocol):
     def binlog(self, sizes: dict[str, int]) -> Binlog | None:
         """Read the files whose size is not as in `sizes`, and update it. None with no binlog."""
 
+    def set_mark(self, number: int, value: int) -> None:
+        """Commit a value outside any workload's table, for other nodes to show."""
+
+    def marks(self) -> dict[int, int]: ...
+
+    def tables(self) -> list[str]:
+        """The names of all in the scenario's database."""
+
+    def rows(self, table: str) -> list[str]:
+        """Each as text, which is the same on every node that has the same row."""
+
+    def allow_stale_reads(self) -> None:
+        """Let this connection read from a node that has left its cluster."""
+
     def is_connected(self, tag: str) -> bool:
         """Whether the server is still working for the session with this tag."""
 

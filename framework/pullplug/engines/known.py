@@ -73,6 +73,13 @@ KNOWN = (
         since=(10, 8),
     ),
     KnownFinding(
+        "a replica that follows file positions is not crash-safe, except on MySQL with "
+        "relay_log_recovery=ON and its position in a table (documented)",
+        (*_MYSQL, "mariadb"),
+        (Kind.DIVERGENCE,),
+        "unsafe_positions",
+    ),
+    KnownFinding(
         "an index can disagree with its collection after a kill (fixed in MongoDB 5.0.3)",
         MONGO_FAMILIES,
         (Kind.CORRUPTION,),

@@ -38,6 +38,10 @@ class Setup:
     """The name of MongoDB's replica set; empty for a standalone server."""
     write_concern: dict[str, Any] = field(default_factory=lambda: {"w": "majority", "j": True})
     env: dict[str, str] = field(default_factory=dict)
+    defaults: tuple[Option, ...] = ()
+    """A topology's preferences, which `options` override."""
+    cluster: tuple[Option, ...] = ()
+    """What makes the node part of its cluster. These override `options`."""
 
 
 def effective_value(name: str, value: str | None) -> str | None:

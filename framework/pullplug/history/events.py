@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from pullplug.results.model import Fault, Finding, Recovery
+from pullplug.results.model import Fault, Finding, NodeState, Recovery
 
 FORMAT = 1
 
@@ -54,6 +54,8 @@ class Invoke(_Event, frozen=True, gc=False):
     digest: int | None = None
     """A checksum of the row's new contents; None deletes the row."""
     deltas: dict[int, int] | None = None
+    node: str = ""
+    """Where it is sent, in a cluster."""
 
 
 class Complete(_Event, frozen=True, gc=False):
@@ -109,6 +111,12 @@ class Reading(Struct, frozen=True, omit_defaults=True):
     node: str
     tables: list[Contents]
     binlog: Binlog | None = None
+    others: dict[str, list[str]] = {}
+    """In a cluster, the rows of the tables that belong to no workload."""
+    stopped: str = ""
+    """Why it no longer follows its peers, and so cannot be expected to have every write."""
+    trait: str = ""
+    """Names a set-up that is documented to diverge. It is the divergence's signature."""
 
 
 class Audit(_Event, frozen=True):
@@ -131,6 +139,17 @@ class Durability(_Event, frozen=True):
 
 class Injected(_Event, frozen=True):
     fault: Fault
+
+
+class Isolated(_Event, frozen=True):
+    """Until the next of these, these nodes cannot get the confirmations that a write needs."""
+
+    t: float
+    nodes: list[str]
+
+
+class Observed(_Event, frozen=True):
+    state: NodeState
 
 
 class Recovered(_Event, frozen=True):
@@ -203,6 +222,8 @@ Event = (
     | Audit
     | Durability
     | Injected
+    | Isolated
+    | Observed
     | Recovered
     | Crashed
     | NotRecovered

@@ -39,11 +39,12 @@ class HistoryWriter:
         key: int,
         digest: int | None,
         deltas: dict[int, int] | None = None,
+        node: str = "",
     ) -> int:
         """Record an operation before it is sent, and return its number."""
         with self._numbering:
             op = self._next_op
-            self._write(Invoke(op, self.now(), client, table, action, key, digest, deltas))
+            self._write(Invoke(op, self.now(), client, table, action, key, digest, deltas, node))
             self._next_op += 1
         return op
 

@@ -78,6 +78,7 @@ def conclude(
         ops=judge.ops(),
         faults=judge.faults,
         recoveries=judge.recoveries,
+        states=judge.states,
         findings=findings,
         measurements=experiment.measurements,
         notes=[*experiment.notes, *judge.notes],

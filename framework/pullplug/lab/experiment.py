@@ -1,6 +1,7 @@
 """One run of one scenario: its nodes, loads and history. The facades share it, and it cleans up."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from random import Random
@@ -8,14 +9,14 @@ from typing import Any
 
 from pullplug.checks.judge import Judge
 from pullplug.checks.verdict import Control, label
-from pullplug.engines.engine import Admin
+from pullplug.engines.engine import Admin, Engine
 from pullplug.engines.identify import Target
 from pullplug.engines.known import known_reference
 from pullplug.engines.session import DatabaseError
 from pullplug.engines.setup import Setup
 from pullplug.errors import Inconclusive, ServerFailed, TimedOut
 from pullplug.faults.full_disk import Volume
-from pullplug.history.events import Audit, Event, Injected
+from pullplug.history.events import Audit, Event, Injected, Reading, Table
 from pullplug.history.file import HISTORY, HistoryReader, HistoryWriter
 from pullplug.lab.evidence import Snapshots
 from pullplug.lab.options import RunOptions
@@ -25,7 +26,10 @@ from pullplug.results.model import Fault, Finding, Kind, Measurement, Ops
 from pullplug.runtimes.site import SiteRequest
 from pullplug.topologies.node import Node
 from pullplug.topologies.template import template
+from pullplug.workloads.client import open_store
 from pullplug.workloads.load import Load
+from pullplug.workloads.route import Route
+from pullplug.workloads.workload import Workload
 
 Reader = Callable[[Admin], Iterable[Event]]
 """Reads something more of a node at each audit."""
@@ -47,8 +51,11 @@ class Experiment:
         """By the name of the node that has one."""
         self.loads: list[Load] = []
         self.readers: list[tuple[Node, Reader]] = []
-        self.finishers: list[Callable[[], None]] = []
+        self.finishers: list[Callable[[], object]] = []
         """Each brings a server or a cluster up, if it is down, and audits it."""
+        self.threads: list[Callable[[], None]] = []
+        """Each waits for threads that can end only once the servers have gone."""
+        self._names: Counter[str] = Counter()
         self.notes: list[str] = []
         self.measurements: list[Measurement] = []
         self.judge = Judge(options.limits)
@@ -65,12 +72,14 @@ class Experiment:
         self._reader = HistoryReader(self.history.path)
         self._verified_bytes = 0
 
-    def add_node(self, setup: Setup, data: Path | None = None, **needs: Any) -> Node:
+    def add_node(
+        self, setup: Setup, data: Path | None = None, engine: Engine | None = None, **needs: Any
+    ) -> Node:
         """A node that has not been started, on a copy of `data` or else on an empty database.
 
         `needs` are further fields of its SiteRequest.
         """
-        engine, options = self.target.engine, self.options
+        engine, options = engine or self.target.engine, self.options
         name = f"node{len(self.nodes) + 1}"
         request = SiteRequest(name, engine.mappable, **needs)
         data = data or template(self.target, setup, options.new_runtime, options.patience)
@@ -85,6 +94,22 @@ class Experiment:
             Node(name, engine, site, setup, self.history, options.patience, self.folder)
         )
         return self.nodes[-1]
+
+    def new_name(self, stem: str) -> str:
+        self._names[stem] += 1
+        return stem if self._names[stem] == 1 else f"{stem}_{self._names[stem]}"
+
+    def start_load(
+        self, workload: Workload, route: Route, writer: Node, settle: Callable[[], None]
+    ) -> Load:
+        """Make the table on `writer`, let `settle` make it last, and start the clients."""
+        table, counters = self.new_name(type(workload).__name__.lower()), dict(workload.counters())
+        with writer.admin() as admin:
+            open_store(admin.session, table).create(counters, workload.table_options)
+        settle()
+        self.history.record(Table(table, counters, workload.mismatch))
+        self.loads.append(Load(workload, table, route, str(self.random.random())))
+        return self.loads[-1]
 
     def loads_on(self, nodes: Sequence[Node]) -> list[Load]:
         return [load for load in self.loads if any(map(load.uses, nodes))]
@@ -120,13 +145,20 @@ class Experiment:
                 with node.admin() as admin:
                     self.history.record(admin.durability(node.name))
                     readings.append(read_node(node, admin, loads))
-                    for read in (read for owner, read in self.readers if owner is node):
-                        for event in read(admin):
-                            self.history.record(event)
+                    self.run_readers(node, admin)
             except DatabaseError as error:
                 self.suspect_crash(node, error)
                 raise
             node.check_logs()
+        self.judge_readings(loads, readings)
+
+    def run_readers(self, node: Node, admin: Admin) -> None:
+        for read in (read for owner, read in self.readers if owner is node):
+            for event in read(admin):
+                self.history.record(event)
+
+    def judge_readings(self, loads: Sequence[Load], readings: list[Reading]) -> None:
+        """The paused `loads` go on from the first reading, unless a promise was broken."""
         self.history.record(Audit(self.history.now(), readings))
         for finding in self.findings():
             if not (finding.expected or finding.known or finding.kind == Kind.SLOW_RECOVERY):
@@ -171,3 +203,5 @@ class Experiment:
     def _join_loads(self) -> None:
         for load in self.loads:
             load.join(self.options.patience.seconds())
+        for join in self.threads:
+            join()

@@ -1,34 +1,36 @@
 """The `lab` fixture's object: where a scenario gets servers and loads, and gives its verdict."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from random import Random
-from typing import Any
+from typing import Any, TypeVar
 
 from pullplug.engines.capabilities import CAPABILITIES, check_name
 from pullplug.engines.identity import MONGO_FAMILIES
 from pullplug.engines.storage import storage_capabilities
 from pullplug.errors import PullplugError, Unavailable
-from pullplug.history.events import Table
 from pullplug.lab import clock
+from pullplug.lab.cluster import Cluster
 from pullplug.lab.experiment import Experiment
 from pullplug.lab.machine import machine_probe
+from pullplug.lab.member import Member
 from pullplug.lab.server import Server
 from pullplug.lab.setups import Settings, scenario_setup
 from pullplug.results.model import Cell, Dbms, Fault, Finding, Measurement, Ops
+from pullplug.topologies.group import Group, Topology
 from pullplug.topologies.startup import first_boot
-from pullplug.workloads.client import open_store
 from pullplug.workloads.load import Load
+from pullplug.workloads.route import Route
 from pullplug.workloads.schema_change import SchemaChange
 from pullplug.workloads.schemas import Statement
 from pullplug.workloads.workload import Workload
+
+T = TypeVar("T")
 
 
 class Lab:
     def __init__(self, experiment: Experiment) -> None:
         self._experiment = experiment
-        self._names: Counter[str] = Counter()
 
     @property
     def dbms(self) -> Dbms:
@@ -99,24 +101,70 @@ class Lab:
             clock.confirm_fast_clock(experiment, node, server.sql(), clock_speed)
         return server
 
-    def load(self, server: Server, workload: Workload) -> Load:
-        """Make the workload's table and start its clients."""
-        node, counters = server._node, dict(workload.counters())
-        if counters and self.dbms.family in MONGO_FAMILIES and not node.setup.replica_set:
+    def cluster(
+        self,
+        topology: Topology,
+        settings: Settings | None = None,
+        *,
+        write_concern: Mapping[str, Any] | None = None,
+        tap: bool = True,
+    ) -> Cluster:
+        """Start a cluster on an empty database, each node in a network of its own."""
+        self.require(topology.capability)
+        experiment, engine = self._experiment, self._experiment.target.engine
+        overrides = experiment.control is not None
+        setup = scenario_setup(
+            engine, experiment.options, settings or {}, write_concern, overrides, clustered=True
+        )
+        nodes = [
+            experiment.add_node(setup, engine=each, networked=True)
+            for each in topology.engines(engine)
+        ]
+        scratch, rs_conf = experiment.runtime.scratch(), experiment.options.rs_conf
+        cluster = Cluster(
+            experiment, topology, Group(nodes, tap and self.has("tap"), scratch, rs_conf)
+        )
+        experiment.finishers.append(cluster.recover)
+        return cluster
+
+    def load(self, target: Server | Cluster, workload: Workload) -> Load:
+        """Make the workload's table and start its clients.
+
+        On a cluster they spread over the nodes that take writes. On one of its nodes, they stay.
+        """
+        if isinstance(target, Cluster):
+            return target._load(workload)
+        if isinstance(target, Member):
+            return target._cluster._load(workload, only=target)
+        node = target._node
+        if (
+            workload.counters()
+            and self.dbms.family in MONGO_FAMILIES
+            and not node.setup.replica_set
+        ):
             raise Unavailable("transactions", "A standalone MongoDB server has no transactions.")
-        table = self._name(type(workload).__name__.lower())
-        with node.admin() as admin:
-            open_store(admin.session, table).create(counters, workload.table_options)
-            admin.make_durable()
-        self._experiment.history.record(Table(table, counters))
-        self._experiment.loads.append(Load(workload, table, node, str(self.random.random())))
-        return self._experiment.loads[-1]
+
+        def make_durable() -> None:
+            with node.admin() as admin:
+                admin.make_durable()
+
+        return self._experiment.start_load(workload, Route.to(node), node, make_durable)
+
+    def wait_until(self, condition: Callable[[], T | None], what: str, seconds: float = 60) -> T:
+        """Return the first true value of `condition`. `what` completes "waited for ..."."""
+
+        def met() -> T | None:
+            for node in self._experiment.nodes:
+                node.watch()
+            return condition()
+
+        return self._experiment.options.patience.until(met, what, seconds, interval=0.1)
 
     def schema_change(
         self, server: Server, prepare: Sequence[Statement], statement: Statement
     ) -> SchemaChange:
         """Prepare a database of its own for a DDL statement. Call the result to send it."""
-        change = SchemaChange(server._node, self._name("ddl"), prepare, statement)
+        change = SchemaChange(server._node, self._experiment.new_name("ddl"), prepare, statement)
         self._experiment.readers.append((server._node, change.read))
         return change
 
@@ -158,7 +206,3 @@ class Lab:
         if capability in engine.capabilities | storage_capabilities(engine.identity):
             return None
         return f"{self.dbms.label} lacks {capability} here. {CAPABILITIES[capability]}"
-
-    def _name(self, stem: str) -> str:
-        self._names[stem] += 1
-        return stem if self._names[stem] == 1 else f"{stem}_{self._names[stem]}"

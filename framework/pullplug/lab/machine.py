@@ -42,7 +42,7 @@ PROBES = (
     Probe("tap", "crash points and power cuts", _tap),
     Probe("cores", "keeping the core of a server that crashes", _cores),
     Probe("gdb", "backtraces of a server that hangs", _program("gdb")),
-    Probe("namespaces", "real small volumes; without them, ENOSPC is simulated", volume_problem),
+    Probe("namespaces", "clusters, and real small volumes", volume_problem),
     Probe("hole_punching", "page compression", lambda: hole_problem(Path(tempfile.gettempdir()))),
     Probe("rsync", "copies of sparse files", _program("rsync")),
     Probe("fast_clock", "semaphore waits in seconds", fast_clock_problem),

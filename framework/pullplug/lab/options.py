@@ -26,6 +26,7 @@ class RunOptions:
     settings: tuple[Setting, ...] = ()
     limits: Limits = field(default_factory=Limits)
     write_concern: dict[str, Any] | None = None
+    rs_conf: dict[str, Any] | None = None
     required: frozenset[str] = frozenset()
     work_dir: Path = field(default_factory=lambda: Path(tempfile.gettempdir()))
     seed: int = 0

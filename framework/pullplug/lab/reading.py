@@ -27,8 +27,11 @@ def _wait_until_gone(node: Node, tag: str) -> None:
 
 
 def read_node(node: Node, admin: Admin, loads: Sequence[Load]) -> Reading:
-    tables = [_read_table(admin, load) for load in loads]
-    return Reading(node.name, tables, admin.binlog(node.binlog_sizes))
+    return Reading(node.name, read_tables(admin, loads), admin.binlog(node.binlog_sizes))
+
+
+def read_tables(admin: Admin, loads: Sequence[Load]) -> list[Contents]:
+    return [_read_table(admin, load) for load in loads]
 
 
 def _read_table(admin: Admin, load: Load) -> Contents:

@@ -212,11 +212,17 @@ class Server:
             at = None
         if at:
             self._require_tap(f"The crash point {at}")
-        self._backlog = self.backlog_bytes()
+        self._before_crash()
         fault = crash.Trap.at(node, at).wait_during(during) if at else crash.kill(node)
-        for load in self._experiment.loads_on([node]):
-            load.pause()
+        self._after_crash()
         return fault
+
+    def _before_crash(self) -> None:
+        self._backlog = self.backlog_bytes()
+
+    def _after_crash(self) -> None:
+        for load in self._experiment.loads_on([self._node]):
+            load.pause()
 
     def _cut(self, killed: Fault, lose: Loss) -> Fault:
         self._experiment.findings()

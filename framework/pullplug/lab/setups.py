@@ -15,11 +15,15 @@ Settings = Mapping[str, object]
 _SYNONYMS = {"on": "1", "true": "1", None: "1", "off": "0", "false": "0"}
 
 
-def users_setup(engine: Engine, options: RunOptions) -> Setup:
+def users_setup(engine: Engine, options: RunOptions, clustered: bool = False) -> Setup:
     setup = Setup(options=_applicable(engine, options.settings))
     if adapted := options.adapted(engine):
         setup = Setup(
-            options=(*adapted.options, *setup.options),
+            options=(
+                *adapted.options,
+                *(adapted.cluster_options if clustered else ()),
+                *setup.options,
+            ),
             baseline=False,
             write_concern=adapted.write_concern or setup.write_concern,
         )
@@ -34,9 +38,10 @@ def scenario_setup(
     settings: Settings,
     write_concern: Mapping[str, Any] | None,
     may_override: bool,
+    clustered: bool = False,
 ) -> Setup:
     """The scenario's settings win, but only a control's may change what the user promised."""
-    setup = users_setup(engine, options)
+    setup = users_setup(engine, options, clustered)
     parsed = (parse_setting(k if v is None else f"{k}={v}") for k, v in settings.items())
     own = _applicable(engine, tuple(parsed))
     users = last_values(engine, setup.options)

@@ -60,6 +60,7 @@ def add_arguments(group: pytest.OptionGroup) -> None:
         help="the limit on the time from the oldest lost write to the fault; 0 allows no loss",
     )
     group.addoption("--write-concern", metavar="DOC", help="what the application uses on MongoDB")
+    group.addoption("--rs-conf", metavar="FILE", help="the output of rs.conf(), for its timeouts")
     group.addoption("--reports-dir", metavar="DIR", help="where reports go (default: reports/)")
     group.addoption(
         "--work-dir", metavar="DIR", help="where datadirs go (default: the temp folder)"

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import gc
 import hashlib
 import re
 from collections.abc import Generator, Iterator
@@ -63,7 +64,8 @@ class Cases:
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        report = yield
+        with _no_collection():
+            report = yield
         if server_label(item) is None:
             return report
         error = call.excinfo.value if call.excinfo else None
@@ -151,6 +153,18 @@ class Cases:
             report.outcome, report.longrepr = "skipped", (*place, f"Skipped: {result.summary}")
         else:
             report.outcome, report.longrepr = "passed", None
+
+
+@contextlib.contextmanager
+def _no_collection() -> Iterator[None]:
+    """Before Python 3.11.8, a finalizer that runs while pytest parses source can abort the run."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def scenario_name(node_id: str) -> str:

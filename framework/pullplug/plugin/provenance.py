@@ -1,10 +1,12 @@
 """What a run was given, kept with each result so that it can be repeated somewhere else."""
 
+import json
 from pathlib import Path
 
 import msgspec
 import pytest
 
+from pullplug.engines.config.rs_conf import read_rs_conf
 from pullplug.errors import PullplugError
 from pullplug.lab.project import Project, find_project
 from pullplug.plugin import from_controller
@@ -73,6 +75,8 @@ def _options(config: pytest.Config) -> list[str]:
         value, name = config.getoption(option.dest), option.names()[0]
         if option.dest in _NO_BEARING or value in (None, option.default):
             continue
+        if option.dest == "rs_conf":  # The file is on this machine alone, and names its hosts.
+            value = json.dumps(read_rs_conf(value, config.invocation_params.dir))
         for each in value if isinstance(value, list) else [value]:
             found.append(name if each is True else f"{name}={each}")
     return found

@@ -9,10 +9,12 @@ import pytest
 
 from pullplug.engines.capabilities import check_name
 from pullplug.engines.config.load import load_config
+from pullplug.engines.config.rs_conf import read_rs_conf
 from pullplug.engines.setup import parse_setting
 from pullplug.errors import PullplugError
 from pullplug.history.events import Limits
 from pullplug.lab.options import RunOptions, parse_write_concern
+from pullplug.plugin.provenance import provenance
 from pullplug.waiting import Patience
 
 
@@ -20,10 +22,12 @@ def read_options(config: pytest.Config, run_name: str) -> RunOptions:
     given, here = config.option, config.invocation_params.dir
     # The name is random and every worker knows it.
     seed = zlib.crc32(run_name.encode()) if given.fault_seed is None else given.fault_seed
+    rs_conf = [o.partition("=")[2] for o in provenance(config).given if o.startswith("--rs-conf=")]
     return RunOptions(
         settings=tuple(map(parse_setting, given.dbms_set)),
         limits=Limits(given.max_loss, given.max_recovery),
         write_concern=parse_write_concern(given.write_concern) if given.write_concern else None,
+        rs_conf=read_rs_conf(rs_conf[0], here) if rs_conf else None,
         required=frozenset(map(check_name, given.require)),
         work_dir=_work_dir(config),
         seed=seed,

@@ -118,7 +118,8 @@ class Timeline:
             lanes.setdefault(outage.node, []).append(span)
         names = list(dict.fromkeys(p.name for r in result.recoveries for p in r.phases))
         for recovery in result.recoveries:
-            lane, node = lanes.setdefault(f"{recovery.node} recovery", []), recovery.node
+            kind = "recovery" if recovery.kind == "restart" else recovery.kind.replace("_", " ")
+            lane, node = lanes.setdefault(f"{recovery.node} {kind}", []), recovery.node
             lane.append(self._span(recovery.at, recovery.at + recovery.seconds, "boot", "", node))
             for phase in sorted(recovery.phases, key=lambda phase: -phase.seconds):
                 start, style = recovery.at + phase.start, f"c{names.index(phase.name) % 8}"

@@ -38,6 +38,7 @@ class Kind(StrEnum):
     BINLOG_MISMATCH = "binlog_mismatch"
     DIVERGENCE = "divergence"
     LOST_UPDATE = "lost_update"
+    MINORITY_WRITE = "minority_write"
     FAILED_ASSERTION = "failed_assertion"
 
 
@@ -94,7 +95,7 @@ class Phase(Struct, frozen=True):
 
 class Recovery(Struct, frozen=True):
     seconds: float
-    """From exec to the first commit."""
+    """For a restart, from exec to the first commit."""
     node: str = ""
     at: float = 0.0
     connection_seconds: float | None = None
@@ -104,6 +105,8 @@ class Recovery(Struct, frozen=True):
     backlog_bytes: int | None = None
     phases: list[Phase] = []
     tapped: bool = False
+    kind: str = "restart"
+    """Or, in a cluster, "write_outage", "new_primary" or "rejoin"."""
 
 
 class Measurement(Struct, frozen=True):

@@ -36,6 +36,10 @@ def unshare(flags: int) -> None:
     checked(libc.unshare(flags))
 
 
+def enter_namespace(descriptor: int) -> None:
+    checked(libc.setns(descriptor, 0))
+
+
 def mount(source: str, target: str, kind: str, flags: int, options: str = "") -> None:
     names = map(os.fsencode, (source, target, kind))
     checked(libc.mount(*names, ctypes.c_ulong(flags), options.encode()))

@@ -4,6 +4,8 @@ import contextlib
 import os
 import shutil
 import signal
+import sys
+from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
 import psutil
@@ -13,7 +15,7 @@ from pullplug.runtimes import sparse, volumes
 from pullplug.runtimes.keeper.client import Keeper
 from pullplug.runtimes.ports import LOOPBACK, reserve_port
 from pullplug.runtimes.rpc import Caller
-from pullplug.runtimes.site import Endpoint, Launch, Layout, SiteRequest
+from pullplug.runtimes.site import Endpoint, Launch, Layout, Link, SiteRequest
 from pullplug.runtimes.stacks import thread_stacks
 from pullplug.runtimes.tap import selftest
 from pullplug.runtimes.tap.client import Tap
@@ -67,6 +69,7 @@ class NativeSite:
         self._runtime = runtime
         self._mappable = request.mappable
         self._tap: Tap | None = None
+        self._namespace = request.name if request.networked else ""
         self.root = inside = runtime.scratch() / request.name
         if request.volume_mb:
             inside.mkdir(exist_ok=True)
@@ -80,6 +83,7 @@ class NativeSite:
             host=LOOPBACK,
             port=runtime.undo.enter_context(reserve_port()).getsockname()[1],
             as_root=os.geteuid() == 0,
+            peer=runtime.network().join(request.name) if request.networked else "",
         )
         self.endpoint = Endpoint(socket=str(self.layout.socket))
 
@@ -90,7 +94,9 @@ class NativeSite:
         if self._tap is None:
             runtime, root = self._runtime, Path(self.layout.root)
             address = self._run / "tap.sock"
-            self._tap = Tap(runtime.keeper, root, address, self._mappable, runtime.patience)
+            self._tap = Tap(
+                runtime.keeper, root, address, self._mappable, runtime.patience, self._namespace
+            )
             runtime.undo.callback(self._tap.caller.close)
         return self._tap
 
@@ -111,6 +117,8 @@ class NativeSite:
             cwd=str(self.layout.root),
             log=str(log.absolute()),
             core_bytes=self._runtime.core_bytes,
+            # A tap is in the namespace already.
+            **({} if tapped else {"namespace": self._namespace}),
         )
         return NativeProcess(parent, pid)
 
@@ -148,6 +156,20 @@ class NativeSite:
             self._tap.forget()
 
 
+class NativeNetwork:
+    def __init__(self, keeper: Caller) -> None:
+        self._keeper = keeper
+
+    def join(self, name: str) -> str:
+        return str(self._keeper.call("add_node", name=name, import_path=sys.path))
+
+    def drop(self, links: Collection[Link]) -> None:
+        self._keeper.call("drop", links=list(links))
+
+    def dropped(self) -> set[Link]:
+        return {(sender, receiver) for sender, receiver in self._keeper.call("dropped")}
+
+
 class NativeRuntime:
     def __init__(self, work_dir: Path, patience: Patience, core_bytes: int = 0) -> None:
         self.patience = patience
@@ -163,6 +185,9 @@ class NativeRuntime:
         if request.memory_mb:
             raise Unavailable("containers", "A memory limit needs --dbms-runtime docker.")
         return NativeSite(self, request)
+
+    def network(self) -> NativeNetwork:
+        return NativeNetwork(self.keeper.caller)
 
     def tap_problem(self) -> str | None:
         problem = selftest.tap_problem()

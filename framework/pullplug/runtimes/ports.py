@@ -6,6 +6,8 @@ import socket
 from pullplug.errors import PullplugError
 
 LOOPBACK = "127.0.0.1"
+EVERYWHERE = "0.0.0.0"
+"""Only for a node in a network namespace or a container of its own."""
 # Below the ephemeral range, so that no outgoing connection takes one between two boots.
 _PORTS = range(20000, 27000)
 

@@ -1,11 +1,14 @@
 """The seam between a node and the place where it runs."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Protocol, runtime_checkable
 
 from pullplug.runtimes.tap.client import Tap
+
+Link = tuple[str, str]
+"""From one node to another, by their names."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Layout:
     """If there is one, clients come by `host` and `port`, and the server must demand it."""
     first_boot: bool = False
     """The datadir has yet to learn the password."""
+    peer: str = ""
+    """The address at which the other nodes of its cluster reach it, on a private network."""
 
     @property
     def data(self) -> PurePosixPath:
@@ -66,6 +71,8 @@ class SiteRequest:
     memory_mb: int | None = None
     volume_mb: int | None = None
     """Put the layout's root on a volume of this size, which outlasts the server's boots."""
+    networked: bool = False
+    """Put it on the runtime's private network."""
 
 
 class Process(Protocol):
@@ -126,7 +133,19 @@ class Site(Protocol):
         """Move out what explains a crash: core files, and the tap's last words."""
 
 
+class Network(Protocol):
+    """What lies between the networked sites. Clients do not go through it."""
+
+    def drop(self, links: Collection[Link]) -> None:
+        """From now on, silently drop the packets on these links and on no others."""
+
+    def dropped(self) -> set[Link]:
+        """The links that carry nothing, as found from inside the nodes' own namespaces."""
+
+
 class Runtime(Protocol):
+    def network(self) -> Network: ...
+
     def site(self, request: SiteRequest) -> Site: ...
 
     def tap_problem(self) -> str | None:

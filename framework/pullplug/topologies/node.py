@@ -3,7 +3,7 @@
 import contextlib
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -46,10 +46,11 @@ class Node:
     def running(self) -> bool:
         return bool(self.boots) and self.boot.process.status() is None
 
-    def start(self, tapped: bool) -> Boot:
-        """Execute the server. It is not yet ready when this returns."""
+    def start(self, tapped: bool, *flags: str, wrapper: Sequence[str] = ()) -> Boot:
+        """Execute the server, with `flags` for this boot. It is not yet ready when this returns."""
         layout = replace(self.site.layout, first_boot=not self._served)
-        boot = self.execute(self.engine.launch(layout, self.setup, tapped), tapped)
+        launch = self.engine.launch(layout, self.setup, tapped)
+        boot = self.execute(replace(launch, argv=[*wrapper, *launch.argv, *flags]), tapped)
         self._served = True
         return boot
 
@@ -89,7 +90,9 @@ class Node:
             with self.admin() as admin:
                 admin.shut_down()
         except DatabaseError as error:
-            if not error.disconnected:
+            if error.refused:  # A node that has left its cluster takes no statements.
+                self.boot.process.signal(signal.SIGTERM)
+            elif not error.disconnected:
                 raise
         if status := self.wait_for_exit(_STOP_SECONDS):
             self.report_crash(f"{describe_exit(status)} while shutting down")

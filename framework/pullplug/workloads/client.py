@@ -1,5 +1,6 @@
 """One client of a workload. It records each operation before sending it."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from random import Random
 from typing import Literal
@@ -11,6 +12,7 @@ from pullplug.errors import PullplugError
 from pullplug.history.events import Contents, Outcome
 from pullplug.topologies.node import Node
 from pullplug.workloads.mongo_store import MongoStore
+from pullplug.workloads.route import Route
 from pullplug.workloads.sql_store import SqlStore
 from pullplug.workloads.store import Store, digest
 
@@ -30,18 +32,19 @@ def open_store(session: Session, table: str) -> Store:
 class Client:
     """What a workload's `step` is given. Its verbs return what became of the operation."""
 
-    def __init__(self, number: int, table: str, node: Node, random: Random) -> None:
+    def __init__(self, number: int, table: str, route: Route, random: Random) -> None:
         self.number = number
         self.random = random
         self.keys: list[int] = []
         """This client's rows that it may write. A row with an unknown write is not among them."""
-        self.node = node
+        self.node = route.nodes[0]
         self.acknowledged = 0
-        self.errors = 0
+        self.errors: Counter[str] = Counter()
         self.abandoned: list[tuple[Node, int, str]] = []
         """Connections that were left with a write unknown: node, boot and tag."""
         self._table = table
-        self._history = node.history
+        self._route = route
+        self._history = self.node.history
         self._last_ops: dict[int, int] = {}
         self._receipts: set[int] = set()
         self._next_key = number
@@ -87,9 +90,7 @@ class Client:
             self._release()
             self._held = self._connect()
             store = self._held[1]
-        op = self._history.invoke(
-            self.number, self._table, end, key, digest(tag, payload), dict(deltas)
-        )
+        op = self._invoke(end, key, digest(tag, payload), dict(deltas))
         try:
             store.begin()
             # In one order everywhere, so that transfers do not deadlock.
@@ -101,7 +102,7 @@ class Client:
         except DatabaseError as error:
             # No commit was sent, and none will be.
             self._history.complete(op, Outcome.REFUSED, error.code)
-            self.errors += 1
+            self.errors[error.code] += 1
             if end == "open":
                 self._release()
             elif error.disconnected or not _rolled_back(store):
@@ -115,7 +116,11 @@ class Client:
             store.commit()
             return True
 
-        return self._write(op, None, commit)
+        outcome = self._write(op, None, commit)
+        # A refusal can leave the transaction open, and the next BEGIN would commit it.
+        if outcome == Outcome.REFUSED and not _rolled_back(store):
+            self.disconnect()
+        return outcome
 
     def resume_from(self, contents: Contents) -> None:
         """Go on from the rows that an audit found, now that no write is unknown."""
@@ -140,7 +145,7 @@ class Client:
             outcome, code = (Outcome.ACKNOWLEDGED, "") if send() else (Outcome.REFUSED, "no_row")
         except DatabaseError as error:
             outcome, code = Outcome.REFUSED if error.refused else Outcome.UNKNOWN, error.code
-            self.errors += 1
+            self.errors[error.code] += 1
         self._history.complete(op, outcome, code)
         if outcome == Outcome.ACKNOWLEDGED:
             self.acknowledged += 1
@@ -165,17 +170,24 @@ class Client:
 
     def _store(self) -> Store:
         """Raises DatabaseError, with nothing recorded, if the node cannot be reached."""
+        node = self._route.pick(self.number)
+        if node is not self.node or self._boot != len(node.boots):
+            self.disconnect()
+            self.node = node
         if self._main is None:
             self._boot = len(self.node.boots)
             self._main = self._connect()
         return self._main[1]
 
     def _connect(self) -> tuple[Session, Store]:
-        session = self.node.connect()
+        session = self.node.connect(self._route.seconds)
         return session, open_store(session, self._table)
 
-    def _invoke(self, action: str, key: int, checksum: int | None) -> int:
-        return self._history.invoke(self.number, self._table, action, key, checksum)
+    def _invoke(
+        self, action: str, key: int, checksum: int | None, deltas: dict[int, int] | None = None
+    ) -> int:
+        node = self.node.name if len(self._route.nodes) > 1 else ""
+        return self._history.invoke(self.number, self._table, action, key, checksum, deltas, node)
 
     def _new_key(self) -> int:
         self._next_key += MAX_CLIENTS
@@ -195,9 +207,9 @@ class Client:
 
 
 def _rolled_back(store: Store) -> bool:
-    """False if the server did not answer. An error from it means that it had already done so."""
+    """False if the server did not answer or was not ready. Other errors mean that it is done."""
     try:
         store.rollback()
     except DatabaseError as error:
-        return not error.disconnected
+        return not (error.disconnected or error.transient)
     return True

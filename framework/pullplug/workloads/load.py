@@ -1,6 +1,11 @@
 """A workload's clients, running in threads."""
 
+import contextlib
+import math
 import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
 from random import Random
 from types import TracebackType
 from typing import Self
@@ -10,9 +15,11 @@ from pullplug.errors import PullplugError
 from pullplug.history.events import Contents
 from pullplug.topologies.node import Node
 from pullplug.workloads.client import MAX_CLIENTS, Client
+from pullplug.workloads.route import Route
 from pullplug.workloads.workload import Workload
 
 _RECONNECT_SECONDS = 0.05
+_SLOW_SECONDS = 1.0
 # After a run of errors a client waits, so that a node that refuses all cannot flood the history.
 _ERRORS_BEFORE_BACKOFF = 3
 
@@ -20,16 +27,20 @@ _ERRORS_BEFORE_BACKOFF = 3
 class Load:
     """Runs from its making until its `with` block ends, and sits out crashes and checks."""
 
-    def __init__(self, workload: Workload, table: str, node: Node, seed: str) -> None:
+    def __init__(self, workload: Workload, table: str, route: Route, seed: str) -> None:
         if not 1 <= workload.clients <= MAX_CLIENTS:
             raise PullplugError(f"A workload has 1 to {MAX_CLIENTS} clients.")
         self.table = table
         self._workload = workload
-        self._node = node
+        self._nodes = route.nodes
+        self._patience = route.nodes[0].patience
+        own_pause = workload.pause_seconds
+        self._pause = route.pause_seconds if own_pause is None else own_pause
         self._clients = [
-            Client(number, table, node, Random(f"{seed}:{table}:{number}"))
+            Client(number, table, route, Random(f"{seed}:{table}:{number}"))
             for number in range(workload.clients)
         ]
+        self._slow_from = math.inf
         self._gate = threading.Condition()
         self._paused = self._stopped = False
         self._working = len(self._clients)
@@ -46,15 +57,24 @@ class Load:
         """How many writes have been acknowledged so far."""
         return sum(client.acknowledged for client in self._clients)
 
-    def wait_for(self, acknowledged: int) -> None:
-        """Wait until this many more writes are acknowledged."""
-        goal = self.acknowledged + acknowledged
+    @property
+    def errors(self) -> Counter[str]:
+        """How many operations have ended in each error, by the server's code."""
+        return sum((Counter(dict(client.errors)) for client in self._clients), Counter())
+
+    def wait_for(self, acknowledged: int = 0, *, errors: int = 0) -> None:
+        """Wait until this many more writes are acknowledged, and this many more have failed."""
+        goal, failed = self.acknowledged + acknowledged, self.errors.total() + errors
         if self._stopped or self._paused:
             state = "has been stopped" if self._stopped else "waits for its server to recover"
             raise PullplugError(f"The load on {self.table} {state}, so it can make no progress.")
         # The deadline is for a stall, not for the whole: a slow disk is no reason to give up.
         while (reached := self.acknowledged) < goal:
             self._wait_for_total(min(goal, reached + 20))
+        self._patience.until(
+            lambda: self._healthy() and self.errors.total() >= failed,
+            f"{errors} more writes to {self.table} to fail",
+        )
 
     def stop(self) -> None:
         """End the clients, once their operations in flight have ended."""
@@ -83,7 +103,7 @@ class Load:
         return not (self._stopped or self._paused)
 
     def uses(self, node: Node) -> bool:
-        return node is self._node
+        return any(node is own for own in self._nodes)
 
     def abandon(self) -> None:
         with self._gate:
@@ -93,9 +113,18 @@ class Load:
     def pause(self) -> None:
         self._paused = True
 
+    @contextlib.contextmanager
+    def slowed(self, after_seconds: float) -> Iterator[None]:
+        """If the `with` block lasts longer than this, the clients all but stop for the rest."""
+        self._slow_from = time.monotonic() + after_seconds
+        try:
+            yield
+        finally:
+            self._slow_from = math.inf
+
     def wait_until_idle(self) -> None:
         """Wait until each client of a paused or stopped load has disconnected."""
-        self._node.patience.until(
+        self._patience.until(
             lambda: self._healthy() and not self._working,
             f"the clients of {self.table} to get their answers",
             interval=0.002,
@@ -120,15 +149,16 @@ class Load:
             thread.join(seconds / len(self._threads))
 
     def _wait_for_total(self, total: int) -> None:
-        self._node.patience.until(
+        self._patience.until(
             lambda: self._healthy() and self.acknowledged >= total,
-            f"{self._node.name} to acknowledge write number {total} to {self.table}",
+            f"write number {total} to {self.table} to be acknowledged",
         )
 
     def _healthy(self) -> bool:
         if self._failure:
             raise self._failure
-        self._node.watch()
+        for node in self._nodes:
+            node.watch()
         return True
 
     def _run(self, client: Client) -> None:
@@ -150,12 +180,13 @@ class Load:
     def _work(self, client: Client) -> None:
         streak = 0
         while not (self._paused or self._stopped):
-            errors = client.errors
+            errors = client.errors.total()
             try:
                 self._workload.step(client)
-                streak = streak + 1 if client.errors > errors else 0
+                streak = streak + 1 if client.errors.total() > errors else 0
             except DatabaseError:
                 streak = _ERRORS_BEFORE_BACKOFF  # It could not connect, and so sent nothing.
-            if streak >= _ERRORS_BEFORE_BACKOFF:
+            pause = _SLOW_SECONDS if time.monotonic() > self._slow_from else self._pause
+            if pause := pause + _RECONNECT_SECONDS * (streak >= _ERRORS_BEFORE_BACKOFF):
                 with self._gate:
-                    self._gate.wait(_RECONNECT_SECONDS)
+                    self._gate.wait(pause)

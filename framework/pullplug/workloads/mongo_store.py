@@ -83,4 +83,5 @@ class MongoStore:
 
     def _end(self, command: Document) -> None:
         transaction, self._transaction = self._transaction, {}
-        self._session.write(command | transaction, "admin", self._logical_session)
+        if transaction:
+            self._session.write(command | transaction, "admin", self._logical_session)

@@ -1,9 +1,11 @@
-"""What a workload is, and the two that are built in."""
+"""What a workload is, and those that are built in."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import ClassVar
 
+from pullplug.results.model import Kind
 from pullplug.workloads.client import Client
 
 _OPENING_BALANCE = 1000
@@ -16,6 +18,11 @@ class Workload(ABC):
     clients: int = 4
     table_options: str = ""
     """SQL that follows the columns in CREATE TABLE."""
+    pause_seconds: float | None = None
+    """Between a client's operations. The default is none on a server, and 40 ms on a cluster."""
+
+    mismatch: ClassVar[str] = Kind.PARTIAL_TRANSACTION
+    """The finding for a counter that disagrees with the transactions that survived."""
 
     def counters(self) -> Mapping[int, int]:
         """Shared counters that transactions add to, with their first values."""
@@ -66,3 +73,18 @@ class Bank(Workload):
         payer, payee = client.random.sample(range(self.accounts), 2)
         abandon = client.random.random() < self.rollback_share
         client.transact({payer: -amount, payee: amount}, end="rollback" if abandon else "commit")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Increments(Workload):
+    """Transactions that each add 1 to a row that all clients share, or to one of their own."""
+
+    shared: bool = True
+
+    mismatch: ClassVar[str] = Kind.LOST_UPDATE
+
+    def counters(self) -> Mapping[int, int]:
+        return dict.fromkeys(range(1 if self.shared else self.clients), 0)
+
+    def step(self, client: Client) -> None:
+        client.transact({0 if self.shared else client.number: 1})

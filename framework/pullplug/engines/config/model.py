@@ -38,6 +38,8 @@ class Adapted:
     """What one server runs with, in place of the user's files."""
 
     options: list[Option] = field(default_factory=list)
+    cluster_options: list[Option] = field(default_factory=list)
+    """Added to `options` on the nodes of a cluster."""
     places: dict[str, str] = field(default_factory=dict)
     """Where each kept option was last set."""
     changes: list[ConfigChange] = field(default_factory=list)
@@ -59,6 +61,11 @@ class Adapted:
         self.options.append((name, value))
         self.places[name] = entry.place
         self.changes.append(ConfigChange(entry.name, entry.place, f"set to {value}: {why}"))
+
+    def set_aside(self, entry: Entry, name: str, value: str, why: str) -> None:
+        # A cluster of another kind does not have the plugin that knows it.
+        self.cluster_options.append((f"loose_{name}", value))
+        self.changes.append(ConfigChange(entry.name, entry.place, why))
 
     def drop(self, entry: Entry, why: str, caveat: str = "") -> None:
         self.changes.append(ConfigChange(entry.name, entry.place, f"dropped: {why}"))

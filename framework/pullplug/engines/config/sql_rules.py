@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import psutil
 
+from pullplug.engines.config.cluster_rules import take_cluster_tuning
 from pullplug.engines.config.model import MEGABYTE, Adapted, Entry, UserConfig
 from pullplug.engines.config.vocabulary import Vocabulary, plain_name
 from pullplug.engines.identity import Identity
@@ -138,6 +139,8 @@ class _Rules:
         on = (
             not re.search("skip_|disable_", prefix) and (entry.value and entry.value.lower()) in _ON
         )
+        if take_cluster_tuning(adapted, entry, key):
+            return None
         if "plugin_load" in key:
             self._plugins.update(re.findall(r"(?:ha_)?([a-z_]{4,}?)(?:\.so|=)", entry.value or ""))
         if key == "log_bin" and not re.search("skip_|disable_", prefix):

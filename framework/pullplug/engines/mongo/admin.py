@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Mapping
 
 from pullplug.engines.engine import DATABASE
-from pullplug.engines.mongo.session import Document, MongoSession
+from pullplug.engines.mongo.session import Document, MongoSession, classified
 from pullplug.engines.setup import Setup
 from pullplug.history.events import Binlog, Durability
 from pullplug.runtimes.site import Layout
@@ -51,7 +51,10 @@ class MongoAdmin:
         if journal.get("enabled") is False:
             settings["storage.journal.enabled"] = "false"
             lossy.append("storage.journal.enabled=false")
-        alone = not self._setup.replica_set and concern.get("w", "majority") == "majority"
+        alone = (
+            not (self._setup.replica_set or self._setup.cluster)
+            and concern.get("w", "majority") == "majority"
+        )
         return Durability(
             node,
             settings,
@@ -74,12 +77,35 @@ class MongoAdmin:
         report = self.session.command({"validate": table, "full": True}, database)
         if report["valid"]:
             return []
-        indexes = report.get("indexDetails", {}).values()
-        problems = [*report["errors"], *(e for index in indexes for e in index.get("errors", ()))]
+        parts = list(report.get("raw", {"": report}).values())  # A router has one for each shard.
+        parts += [index for part in parts for index in part.get("indexDetails", {}).values()]
+        problems = [problem for part in parts for problem in part.get("errors", ())]
         return [f"{table}: {problem}" for problem in problems or ["not valid"]]
 
     def binlog(self, sizes: dict[str, int]) -> Binlog | None:
         return None
+
+    def set_mark(self, number: int, value: int) -> None:
+        update = {"q": {"_id": number}, "u": {"n": value}, "upsert": True}
+        command = {"update": "probe", "updates": [update], "writeConcern": {"w": 1}}
+        self.session.write(command, _HARNESS_DATABASE, None)
+
+    @classified()
+    def marks(self) -> dict[int, int]:
+        return {
+            mark["_id"]: mark["n"] for mark in self.session.client[_HARNESS_DATABASE].probe.find()
+        }
+
+    @classified()
+    def tables(self) -> list[str]:
+        return self.session.db.list_collection_names(filter={"type": "collection"})
+
+    @classified()
+    def rows(self, table: str) -> list[str]:
+        return list(map(str, self.session.db[table].find()))
+
+    def allow_stale_reads(self) -> None:
+        """A direct connection already does."""
 
     def is_connected(self, tag: str) -> bool:
         return bool(

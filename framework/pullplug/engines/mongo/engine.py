@@ -23,12 +23,13 @@ _ROLES = {"journal": r"/WiredTigerLog\.\d+$", "data": r"\.wt$"}
 class MongoEngine:
     mappable = ""
     logs = MONGO_LOGS
-    capabilities = frozenset({"journal", "transactions"})
 
     def __init__(self, build: Build, identity: Identity) -> None:
         self.build = build
         self.identity = identity
         self.roles = _ROLES
+        sharding = ["sharding"] if build.program("mongos") else []
+        self.capabilities = frozenset({"journal", "transactions", "replica_set", *sharding})
 
     def option_key(self, name: str) -> str:
         return options.option_key(name)
@@ -56,7 +57,7 @@ class MongoEngine:
         # A member's port is part of its set's configuration, so the copy cannot be that member.
         replay = [("recoverFromOplogAsStandalone", "true")] if setup.replica_set else []
         kept = [option for option in setup.options if not option[0].startswith("replication.")]
-        return replace(setup, options=(*kept, *replay), replica_set="", env={})
+        return replace(setup, options=(*kept, *replay), replica_set="", env={}, cluster=())
 
     def client_command(self, endpoint: Endpoint) -> list[str]:
         client = (endpoint.socket and self.build.program("mongosh", "mongo")) or "mongosh"

@@ -9,6 +9,7 @@ from pullplug.builds.spec import Version
 from pullplug.engines.identity import Identity
 from pullplug.engines.setup import Setup
 from pullplug.errors import PullplugError, Unavailable
+from pullplug.runtimes.ports import EVERYWHERE
 from pullplug.runtimes.site import Layout
 
 ENGINE_CONFIG = "storage.wiredTiger.engineConfig"
@@ -48,7 +49,7 @@ def has_journal(setup: Setup) -> bool:
     return _typed(dict(setup.options).get(JOURNAL)) is not False
 
 
-def config_file(identity: Identity, layout: Layout, setup: Setup) -> str:
+def config_file(identity: Identity, layout: Layout, setup: Setup, router: bool = False) -> str:
     if not has_journal(setup) and (setup.replica_set or setup.write_concern.get("j")):
         needs = "a replica set" if setup.replica_set else "j: true"
         raise Unavailable(
@@ -58,11 +59,12 @@ def config_file(identity: Identity, layout: Layout, setup: Setup) -> str:
     if setup.baseline and setup.replica_set:
         values["replication.oplogSizeMB"] = _BASELINE_OPLOG_MB
     values |= {option_key(name): _typed(value) for name, value in setup.options}
+    values |= dict(setup.cluster)
     # A member of a replica set must find itself at a host and port.
     listen = [layout.host] if setup.replica_set or layout.password else []
+    values |= {} if router else {"storage.dbPath": str(layout.data)}
     values |= {
-        "storage.dbPath": str(layout.data),
-        "net.bindIp": ",".join([*listen, str(layout.socket)]),
+        "net.bindIp": ",".join([*([EVERYWHERE] if layout.peer else listen), str(layout.socket)]),
         "net.port": layout.port,
         "net.unixDomainSocket.enabled": False,
     }

@@ -13,6 +13,7 @@ from pullplug.runtimes.site import Layout
 
 HARNESS_DATABASE = "pullplug_harness"
 _PROBE = f"{HARNESS_DATABASE}.probe"
+_UNKNOWN_VARIABLE = "1193"
 
 
 class SqlAdmin:
@@ -75,6 +76,26 @@ class SqlAdmin:
 
     def binlog(self, sizes: dict[str, int]) -> Binlog | None:
         return read_binlog(self.session, sizes, self._mariadb)
+
+    def set_mark(self, number: int, value: int) -> None:
+        self.session.execute(f"REPLACE INTO {_PROBE} VALUES ({number:d}, {value:d})")
+
+    def marks(self) -> dict[int, int]:
+        return dict(self.session.query(f"SELECT id, n FROM {_PROBE}"))
+
+    def tables(self) -> list[str]:
+        listed = self.session.query(f"SHOW FULL TABLES FROM {DATABASE}")
+        return [name for name, kind in listed if kind == "BASE TABLE"]
+
+    def rows(self, table: str) -> list[str]:
+        return list(map(str, self.session.query(f"SELECT * FROM {DATABASE}.{quote_name(table)}")))
+
+    def allow_stale_reads(self) -> None:
+        try:
+            self.session.execute("SET wsrep_dirty_reads = 1, wsrep_sync_wait = 0")
+        except DatabaseError as error:
+            if error.code != _UNKNOWN_VARIABLE:
+                raise
 
     def is_connected(self, tag: str) -> bool:
         # information_schema.processlist needs a temporary table, which a full disk denies.

@@ -10,6 +10,7 @@ from pullplug.engines.setup import Setup
 from pullplug.engines.sql import options
 from pullplug.engines.sql.account import ACCOUNT_FILE, account_script
 from pullplug.engines.sql.admin import SqlAdmin
+from pullplug.engines.sql.clustering import cluster_capabilities
 from pullplug.engines.sql.logs import MARIADB_LOGS, MYSQL_LOGS
 from pullplug.engines.sql.session import SqlSession
 from pullplug.errors import PullplugError
@@ -50,7 +51,7 @@ class SqlEngine:
         found = {"sql", "transactions", "binlog", "redo", "undo", "doublewrite"}
         if self.identity.version >= ((10, 6, 1) if self.mariadb else (8,)):
             found.add("atomic_ddl")
-        return frozenset(found)
+        return frozenset(found | cluster_capabilities(self.build, self.identity))
 
     @cached_property
     def roles(self) -> dict[str, str]:
@@ -101,13 +102,13 @@ class SqlEngine:
         argv = [str(self.build.server), f"--defaults-file={layout.run / 'my.cnf'}"]
         private = {}
         if layout.password and layout.first_boot:
-            galera = any(self.option_key(name) == "wsrep_provider" for name, _ in setup.options)
+            galera = "wsrep_provider" in dict(setup.cluster)
             private[ACCOUNT_FILE] = account_script(layout.password, galera)
         return Launch(argv, {"my.cnf": text}, setup.env, private)
 
     def for_inspection(self, setup: Setup) -> Setup:
         alone = (("loose_skip_slave_start", None), ("loose_skip_replica_start", None))
-        return replace(setup, options=(*setup.options, *alone), env={})
+        return replace(setup, options=(*setup.options, *alone), env={}, defaults=(), cluster=())
 
     def client_command(self, endpoint: Endpoint) -> list[str]:
         if not endpoint.socket:

@@ -8,6 +8,7 @@ from pullplug.engines.identity import Identity
 from pullplug.engines.setup import Option, Setup, effective_value
 from pullplug.engines.sql.account import ACCOUNT_FILE
 from pullplug.errors import PullplugError
+from pullplug.runtimes.ports import EVERYWHERE
 from pullplug.runtimes.site import Layout
 
 _BASELINE: tuple[Option, ...] = (
@@ -100,7 +101,9 @@ def option_file(
         ]
         if setup.baseline
         else [],
+        "Cluster defaults": setup.defaults,
         "Settings": [*setup.options, *(_redo(identity, setup.redo_mb) if setup.redo_mb else ())],
+        "Cluster": setup.cluster,
         "Set by pullplug": [
             *_placement(build, mariadb, layout, tapped),
             *_listening(layout),
@@ -109,7 +112,7 @@ def option_file(
     }
     lines = ["[mysqld]"]
     for title, options in sections.items():
-        lines += [f"# {title}", *map(option_line, options)]
+        lines += [f"# {title}", *map(option_line, options)] if options else []
     return "\n".join(lines) + "\n"
 
 
@@ -149,11 +152,12 @@ def _placement(build: Build, mariadb: bool, layout: Layout, tapped: bool) -> lis
 
 
 def _listening(layout: Layout) -> list[Option]:
-    if not layout.password:
+    if not (layout.password or layout.peer):
         return [("skip_networking", None)]
-    account = [("init_file", str(layout.run / ACCOUNT_FILE))] if layout.first_boot else []
+    untold = layout.password and layout.first_boot
+    account = [("init_file", str(layout.run / ACCOUNT_FILE))] if untold else []
     return [
-        ("bind_address", layout.host),
+        ("bind_address", EVERYWHERE if layout.peer else layout.host),
         ("port", str(layout.port)),
         ("skip_name_resolve", None),
         *account,

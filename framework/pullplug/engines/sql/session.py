@@ -77,6 +77,15 @@ class SqlSession:
         rows = self.query(statement, arguments)
         return rows[0][0] if rows else None
 
+    def records(self, statement: str) -> list[dict[str, Any]]:
+        """The rows, each keyed by the names of its columns."""
+        rows = self.query(statement)
+        names = [column[0] for column in self._cursor.description]
+        return [dict(zip(names, row, strict=True)) for row in rows]
+
+    def status(self, like: str = "%") -> dict[str, str]:
+        return dict(self.query("SHOW GLOBAL STATUS LIKE %s", (like,)))
+
     def variables(self) -> dict[str, str]:
         return dict(self.query("SHOW GLOBAL VARIABLES"))
 

@@ -9,6 +9,7 @@ from pullplug.errors import Unavailable
 from pullplug.runtimes.docker.client import asking
 from pullplug.runtimes.docker.container import Container
 from pullplug.runtimes.docker.images import Image
+from pullplug.runtimes.docker.network import DockerNetwork
 from pullplug.runtimes.docker.owner import Owner
 from pullplug.runtimes.docker.site import NO_TAP, DockerSite
 from pullplug.runtimes.site import SiteRequest
@@ -24,6 +25,7 @@ class DockerRuntime:
         self._image = image
         self._password = secrets.token_hex(16)
         self._volumes_mb = 0
+        self._network: DockerNetwork | None = None
         with contextlib.ExitStack() as undo:
             self.owner = owner = undo.enter_context(contextlib.closing(Owner(work_dir)))
             with asking("make a network"):
@@ -44,7 +46,12 @@ class DockerRuntime:
             request.volume_mb,
         )
         self._undo.callback(container.hang_up)
-        return DockerSite(container, self._password)
+        peer = self.network().join(request.name, container) if request.networked else ""
+        return DockerSite(container, self._password, peer)
+
+    def network(self) -> DockerNetwork:
+        self._network = self._network or DockerNetwork(self.owner)
+        return self._network
 
     def tap_problem(self) -> str | None:
         return NO_TAP

@@ -24,7 +24,7 @@ _WALK = """walk() {
 
 
 class DockerSite:
-    def __init__(self, container: Container, password: str) -> None:
+    def __init__(self, container: Container, password: str, peer: str) -> None:
         self.container = container
         self.layout = Layout(
             root=VOLUME / "node",
@@ -33,6 +33,7 @@ class DockerSite:
             port=PORT,
             as_root=False,
             password=password,
+            peer=peer,
         )
         self.endpoint = Endpoint(port=container.published, password=password)
         user, group = container.shell(f": >{RUN}/owner; stat -c '%u %g' {RUN}/owner").split()

@@ -11,10 +11,11 @@ import signal
 import socket
 import sys
 import tempfile
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from pullplug.runtimes import linux
 from pullplug.runtimes.children import Children
+from pullplug.runtimes.keeper.hub import Hub
 from pullplug.runtimes.keeper.isolation import mount_tmpfs
 from pullplug.runtimes.rpc import Answerer
 
@@ -26,7 +27,7 @@ def _leave(number: int, frame: object) -> NoReturn:
 def main() -> None:
     connection = socket.socket(fileno=int(sys.argv[1]))
     connection.set_inheritable(False)
-    children = Children()
+    children, hub = Children(), Hub()
     signal.signal(signal.SIGTERM, _leave)
     with contextlib.ExitStack() as undo:
 
@@ -39,12 +40,19 @@ def main() -> None:
             mount_tmpfs(folder, size)
             undo.callback(linux.unmount, folder)
 
+        def spawn(namespace: str = "", **launch: Any) -> int:
+            enter = (lambda: hub.enter(namespace)) if namespace else None
+            return children.spawn(**launch, prepare=enter)
+
         answerer = Answerer(
             connection,
             {
                 "make_folder": make_folder,
                 "mount_volume": mount_volume,
-                "spawn": children.spawn,
+                "add_node": hub.add_node,
+                "drop": hub.drop,
+                "dropped": hub.dropped,
+                "spawn": spawn,
                 "signal": children.signal,
                 "status": children.status,
             },

@@ -22,13 +22,19 @@ class Cut:
 
 class Tap:
     def __init__(
-        self, keeper: Keeper, root: Path, address: Path, mappable: str, patience: Patience
+        self,
+        keeper: Keeper,
+        root: Path,
+        address: Path,
+        mappable: str,
+        patience: Patience,
+        namespace: str = "",
     ) -> None:
         """Start a tap on the files under `root`. Only those matching `mappable` may be mapped."""
         log = address.with_suffix(".log")
         argv = [*python_module("pullplug.runtimes.tap"), str(address), str(root), mappable]
         self.pid: int = keeper.caller.call(
-            "spawn", argv=argv, env=dict(os.environ), cwd="/", log=str(log)
+            "spawn", argv=argv, env=dict(os.environ), cwd="/", log=str(log), namespace=namespace
         )
         connection = socket.socket(socket.AF_UNIX)
 

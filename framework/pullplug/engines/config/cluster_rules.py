@@ -1,0 +1,34 @@
+"""The options of a my.cnf that tune a cluster without naming any of its real nodes."""
+
+import re
+
+from pullplug.engines.config.model import Adapted, Entry
+
+_TUNING = re.compile(
+    r"wsrep_((slave|applier)_threads|retry_autocommit|sync_wait|max_ws_.*|trx_fragment_.*)"
+    r"|group_replication_(.*_timeout|autorejoin_tries|consistency|exit_state_action|flow_control_.*"
+    r"|recovery_(retry_count|reconnect_interval)|paxos_single_leader)"
+    r"|rpl_semi_sync_(master|source)_(timeout|wait_point|wait_no_(slave|replica))"
+)
+_PROVIDER_TUNING = re.compile(
+    r"(evs|gmcast|pc|repl)\.\w*(timeout|period|margin|wait|evict|window|linger)|gcs\.fc_\w+"
+)
+_PLAIN = re.compile(r"[\w.]+", re.ASCII)
+_WHEN = "used only in cluster scenarios"
+
+
+def take_cluster_tuning(adapted: Adapted, entry: Entry, key: str) -> bool:
+    """Set the option aside for clusters, if it is one of these."""
+    value = entry.value or ""
+    if key == "wsrep_provider_options":
+        pairs = [tuple(map(str.strip, part.partition("=")[::2])) for part in value.split(";")]
+        kept = {n: v for n, v in pairs if _PROVIDER_TUNING.fullmatch(n) and _PLAIN.fullmatch(v)}
+        value = "; ".join(f"{name}={setting}" for name, setting in kept.items())
+        adapted.set_aside(
+            entry, key, value, f"only timeouts and flow control are kept, and {_WHEN}"
+        )
+    elif _TUNING.fullmatch(key) and _PLAIN.fullmatch(value):
+        adapted.set_aside(entry, key, value, _WHEN)
+    else:
+        return False
+    return True

@@ -1,0 +1,60 @@
+"""Reads what `rs.conf()` prints in mongosh or the old shell, or the same as JSON."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from pullplug.engines.config.text import read_lines
+from pullplug.errors import PullplugError
+
+_WRAPPED = re.compile(r"""\b(?:Long|Number(?:Long|Int)|Int32|Double)\(["']?(-?[\d.]+)["']?\)""")
+_OTHER_CALL = re.compile(r"\b(?:ObjectId|Timestamp|ISODate)\([^)]*\)")
+_JSON_NUMBER = re.compile(r"""\{\s*"\$number\w+"\s*:\s*"(-?[\d.]+)"\s*\}""")
+_NUMBERS = (
+    "heartbeatIntervalMillis",
+    "heartbeatTimeoutSecs",
+    "electionTimeoutMillis",
+    "catchUpTimeoutMillis",
+    "catchUpTakeoverDelayMillis",
+)
+_JOURNAL = "writeConcernMajorityJournalDefault"
+
+
+def read_rs_conf(given: str, here: Path) -> dict[str, Any]:
+    """The fields that decide how a set fails over. Its members and their hosts are left out.
+
+    `given` is a file, or the document itself.
+    """
+    inline = given.startswith("{")
+    path = Path("--rs-conf") if inline else here / Path(given).expanduser()
+    document = _parse(given if inline else "\n".join(read_lines(path)), path)
+    document = document.get("config", document)  # As replSetGetConfig answers.
+    settings = document.get("settings") if isinstance(document, dict) else None
+    if not isinstance(settings, dict):
+        raise PullplugError(f"{path} has no `settings`. Save the whole output of rs.conf().")
+    kept = {name: settings[name] for name in (*_NUMBERS, "chainingAllowed") if name in settings}
+    journal = {_JOURNAL: document[_JOURNAL]} if _JOURNAL in document else {}
+    for name, value in (kept | journal).items():
+        if type(value) not in ((int, float) if name in _NUMBERS else (bool,)):
+            wanted = "a number" if name in _NUMBERS else "true or false"
+            raise PullplugError(f"In {path}, {name} must be {wanted}, and is {value!r}.")
+    return {"settings": kept, **journal}
+
+
+def _parse(text: str, path: Path) -> dict[str, Any]:
+    # A pasted session has prompts around the document. Blank lines keep the numbering.
+    start, end = text.find("{"), text.rfind("}")
+    body = "\n" * text[:start].count("\n") + text[start : end + 1] if 0 <= start < end else "{}"
+    body = _OTHER_CALL.sub("null", _JSON_NUMBER.sub(r"\1", _WRAPPED.sub(r"\1", body)))
+    try:
+        document: dict[str, Any] = yaml.safe_load(body.replace("\t", " "))
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{path}, line {mark.line + 1}," if mark else path
+        cause = getattr(error, "problem", None) or "it cannot be parsed"
+        raise PullplugError(f"{place} is not the output of rs.conf(): {cause}.") from None
+    if not isinstance(document, dict):
+        raise PullplugError(f"{path} is not the output of rs.conf().")
+    return document

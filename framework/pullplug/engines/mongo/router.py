@@ -1,0 +1,35 @@
+"""mongos, which has no data and no storage settings."""
+
+from dataclasses import replace
+
+from pullplug.engines.mongo import options
+from pullplug.engines.mongo.admin import MongoAdmin
+from pullplug.engines.mongo.engine import MongoEngine
+from pullplug.engines.setup import Setup
+from pullplug.runtimes.site import Endpoint, Launch, Layout
+
+
+class RouterAdmin(MongoAdmin):
+    def make_durable(self) -> None:
+        """The shards do that, each for itself."""
+
+    def is_connected(self, tag: str) -> bool:
+        # A write may wait in the router for a shard that is down, or run on in a shard.
+        for local in (True, False):
+            stages = [{"$currentOp": {"localOps": local}}, {"$match": {"appName": tag}}]
+            reply = self.session.command({"aggregate": 1, "pipeline": stages, "cursor": {}})
+            if reply["cursor"]["firstBatch"]:
+                return True
+        return False
+
+
+class RouterEngine(MongoEngine):
+    def launch(self, layout: Layout, setup: Setup, tapped: bool) -> Launch:
+        bare = Setup(cluster=setup.cluster, baseline=False)
+        launch = super().launch(layout, bare, tapped)
+        config = options.config_file(self.identity, layout, bare, router=True)
+        argv = [str(self.build.program("mongos")), *launch.argv[1:]]
+        return replace(launch, argv=argv, files={"mongod.conf": config})
+
+    def admin(self, endpoint: Endpoint, setup: Setup, seconds: float) -> RouterAdmin:
+        return RouterAdmin(self.connect(endpoint, setup, seconds), setup)

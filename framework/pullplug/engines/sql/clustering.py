@@ -1,0 +1,100 @@
+"""What differs by vendor and version when SQL servers replicate."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from pullplug.builds.build import Build
+from pullplug.engines.identity import Identity
+from pullplug.engines.setup import Option
+from pullplug.engines.sql.session import SqlSession
+
+PEER_USER = PEER_PASSWORD = "pullplug_peer"
+"""Only a cluster's own addresses and a node's private socket can use this account."""
+
+_PROVIDERS = ("lib*", "lib*/galera", "lib*/galera4", "lib*/galera3", "lib*/galera-4")
+_NEW_WORDS = {"master": "source", "slave": "replica"}
+
+
+def galera_provider(build: Build) -> Path | None:
+    return build.find(*(f"{folder}/libgalera_smm.so" for folder in _PROVIDERS))
+
+
+def cluster_capabilities(build: Build, identity: Identity) -> set[str]:
+    found = {"replication"} if identity.family != "pxc" else set()
+    if identity.family in ("mariadb", "pxc"):
+        return found | ({"galera"} if galera_provider(build) else set())
+    plugin = ("lib*/plugin", "lib*/mysql/plugin", "plugin_output_directory")
+    if identity.version >= (8, 0, 22) and build.find(
+        *(f"{p}/group_replication.so" for p in plugin)
+    ):
+        found.add("group_replication")
+    return found
+
+
+def state_transfer(identity: Identity) -> list[Option]:
+    method = "mariabackup" if identity.family == "mariadb" else "xtrabackup-v2"
+    # PXC 8 makes an account of its own for each transfer.
+    return [("wsrep_sst_method", method), ("loose_wsrep_sst_auth", f"{PEER_USER}:{PEER_PASSWORD}")]
+
+
+def add_peer_accounts(session: SqlSession, addresses: Iterable[str]) -> None:
+    """On this node alone, unless it is a Galera node."""
+    session.execute("SET sql_log_bin = 0")
+    for host in ("localhost", *addresses):
+        session.execute("CREATE USER %s@%s IDENTIFIED BY %s", (PEER_USER, host, PEER_PASSWORD))
+        session.execute("GRANT ALL ON *.* TO %s@%s", (PEER_USER, host))
+    session.execute("SET sql_log_bin = 1")
+
+
+class ReplicationDialect:
+    """Takes statements and names in the old words, which MySQL has since replaced."""
+
+    def __init__(self, identity: Identity) -> None:
+        self._mariadb = identity.family == "mariadb"
+        self._version = identity.version
+        self._renamed = not self._mariadb and identity.version >= (8, 0, 26)
+
+    def say(self, text: str) -> str:
+        if not self._renamed:
+            return text
+        text = text.replace("CHANGE MASTER", "CHANGE REPLICATION SOURCE")
+        return re.sub("(?i)master|slave", lambda word: _NEW_WORDS[word[0].lower()], text)
+
+    def options(self, gtids: bool, semi_sync: bool) -> list[Option]:
+        options: list[Option] = [("log_bin", "binlog"), ("relay_log", "relay")]
+        options.append((self.say("log_slave_updates"), "ON"))
+        if not self._mariadb:
+            options.append(("gtid_mode", "ON" if gtids else "OFF"))
+            options += [("enforce_gtid_consistency", "ON")] if gtids else []
+            for side in ("master", "slave") if semi_sync else ():
+                options.append(("plugin_load_add", self.say(f"semisync_{side}.so")))
+        return options
+
+    def follow(self, host: str, port: int, position: tuple[str, int] | None) -> str:
+        """The statement that points a replica at its source: by GTID, or else at `position`."""
+        parts = [
+            f"MASTER_HOST='{host}', MASTER_PORT={port}, MASTER_CONNECT_RETRY=1",
+            f"MASTER_USER='{PEER_USER}', MASTER_PASSWORD='{PEER_PASSWORD}'",
+        ]
+        if position:
+            parts.append(f"MASTER_LOG_FILE='{position[0]}', MASTER_LOG_POS={position[1]}")
+        if self._mariadb:
+            parts.append(f"MASTER_USE_GTID={'no' if position else 'slave_pos'}")
+        else:
+            # The default number of tries gives up after seconds on some versions.
+            parts.append(f"MASTER_AUTO_POSITION={int(not position)}, MASTER_RETRY_COUNT=86400")
+            parts += ["GET_MASTER_PUBLIC_KEY=1"] if self._version >= (8,) else []
+        return self.say(f"CHANGE MASTER TO {', '.join(parts)}")
+
+    def status(self, session: SqlSession, names: Sequence[str]) -> list[Any] | None:
+        """Fields of a replica's status; None on a server that follows nobody."""
+        rows = session.records(self.say("SHOW SLAVE STATUS"))
+        fields = {name.lower(): value for name, value in rows[0].items()} if rows else None
+        return (fields and [fields[self.say(name).lower()] for name in names]) or None
+
+    def positions_survive_crashes(self, variables: dict[str, str]) -> bool:
+        """Whether a replica without GTIDs commits its position along with each transaction."""
+        in_table = variables.get("relay_log_info_repository", "TABLE") == "TABLE"
+        return not self._mariadb and in_table and variables["relay_log_recovery"] == "ON"

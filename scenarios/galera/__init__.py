@@ -1,0 +1,1 @@
+"""Galera clusters, on MariaDB or Percona XtraDB Cluster."""

@@ -1,0 +1,25 @@
+"""After a power cut, a source still has every transaction that it sent to its replica."""
+
+import pytest
+
+from pullplug import Lab, Ledger, Replication
+
+pytestmark = pytest.mark.dbms("mysql", "percona", "mariadb")
+
+
+def cut_the_sources_power(lab: Lab, settings: dict[str, int]) -> None:
+    lab.require("tap")
+    cluster = lab.cluster(Replication(), settings)
+    with lab.load(cluster, Ledger()) as ledger:
+        ledger.wait_for(acknowledged=200)
+        cluster.primary.power_cut()
+        cluster.recover()
+
+
+def test_source_power_cut(lab: Lab) -> None:
+    cut_the_sources_power(lab, {})
+
+
+@pytest.mark.control("divergence", allows=["lost_write"])
+def test_unsynced_binlog_leaves_the_replica_ahead(lab: Lab) -> None:
+    cut_the_sources_power(lab, {"sync_binlog": 0})
