@@ -46,7 +46,8 @@ def untested_power_cuts(results: list[Result]) -> list[Result]:
 
 def _by_server(results: list[Result]) -> list[tuple[ConfigUse, list[Result]]]:
     groups: dict[str, list[Result]] = defaultdict(list)
-    for result in (result for result in results if result.config):
+    # In a cluster, the other nodes hide what one server loses.
+    for result in (result for result in results if result.config and not result.states):
         groups[result.dbms.label].append(result)
     return [(own[0].config, own) for own in groups.values() if own[0].config]
 

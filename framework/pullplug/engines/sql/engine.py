@@ -38,7 +38,7 @@ _MARIADB_PREAMBLE = (
 
 
 class SqlEngine:
-    mappable = r"/(galera\.cache|gcache\.page\.\d+)$"
+    mappable = r"/(galera\.cache|gcache\.page\.\d+|tc\.log)$"
 
     def __init__(self, build: Build, identity: Identity) -> None:
         self.build = build
