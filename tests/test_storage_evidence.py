@@ -1,5 +1,7 @@
 """What is read from logs and histories after a storage fault, and which known bug it may be."""
 
+from pathlib import PurePosixPath
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -8,6 +10,7 @@ from pullplug.checks.commits import answers_between
 from pullplug.engines.identity import Identity
 from pullplug.engines.known import known_reference
 from pullplug.engines.sql.semaphores import SemaphoreWait, chain, parse_waits
+from pullplug.engines.storage import places_outside
 from pullplug.history.events import Complete, Injected, Outcome
 from pullplug.results.model import Fault
 from simulation import Database
@@ -135,3 +138,19 @@ def test_a_failed_sync_excuses_only_what_came_after_it(signature, family, versio
     assert [finding.kind for finding in findings] == ["lost_write", "binlog_mismatch"]
     identity = Identity(family, version, "")
     assert [bool(known_reference(identity, finding)) for finding in findings] == [known, known]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "outside"),
+    [
+        ("innodb_temp_data_file_path", "ibtmp1:12M:autoextend", False),
+        ("innodb_temp_data_file_path", "ibtmp1:12M;/fast/ibtmp2:12M:autoextend", True),
+        ("innodb_temp_tablespaces_dir", "./#innodb_temp/", False),
+        ("log_bin_basename", "/lab/node1/data/binlog", False),
+        ("log_bin_basename", "/lab/node10/data/binlog", True),
+        ("innodb_data_home_dir", "/lab/node1/../elsewhere", True),
+        ("innodb_tmpdir", "", False),
+    ],
+)
+def test_a_file_that_may_grow_off_the_volume_is_noticed(name, value, outside):
+    assert bool(places_outside(PurePosixPath("/lab/node1"), {name: value})) == outside

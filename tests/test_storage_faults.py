@@ -88,6 +88,13 @@ def test_a_fill_lands_only_if_the_named_file_meets_a_full_disk(open_lab):
             pytest.fail("The block ran although the fault did not land.")
 
 
+def test_no_fill_begins_if_ibtmp1_is_off_the_volume(open_lab):
+    settings = {"innodb_temp_data_file_path": "../../ibtmp1:12M:autoextend"}
+    server = open_lab(MARIADB).server(settings, volume_mb=128)
+    with pytest.raises(PullplugError, match="could fill a disk that pullplug did not make"):
+        server.disk.fill(pytest.fail)
+
+
 def test_bad_requests_are_refused_and_change_nothing(open_lab):
     lab = open_lab(MARIADB)
     server = lab.server()

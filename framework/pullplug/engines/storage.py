@@ -1,10 +1,22 @@
 """How each server shows trouble with its disk, and which storage features it has."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from pullplug.engines.identity import MONGO_FAMILIES, Identity
 
 NEVER = r"(?!)"
+# Where an SQL server puts the files that a query can grow.
+_PLACES = (
+    "innodb_data_home_dir",
+    "innodb_data_file_path",
+    "innodb_temp_data_file_path",
+    "innodb_temp_tablespaces_dir",
+    "innodb_undo_directory",
+    "innodb_tmpdir",
+    "log_bin_basename",
+)
 
 
 @dataclass(frozen=True)
@@ -51,6 +63,20 @@ _MONGO = Symptoms(
 
 def symptoms(identity: Identity) -> Symptoms:
     return _MONGO if identity.family in MONGO_FAMILIES else _SQL
+
+
+def places_outside(root: PurePosixPath, variables: Mapping[str, str]) -> list[str]:
+    """The settings, as NAME=VALUE, that may put a growing file outside `root`."""
+
+    def leaves(path: PurePosixPath) -> bool:
+        return ".." in path.parts or (path.is_absolute() and not path.is_relative_to(root))
+
+    return [
+        f"{name}={value}"
+        for name in _PLACES
+        if (value := variables.get(name))
+        and any(leaves(PurePosixPath(file.partition(":")[0])) for file in value.split(";"))
+    ]
 
 
 def storage_capabilities(identity: Identity) -> frozenset[str]:

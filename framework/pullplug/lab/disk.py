@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from pullplug.engines.sql.session import SqlSession
+from pullplug.engines.storage import places_outside
 from pullplug.errors import PullplugError, Unavailable
 from pullplug.faults.copies import Original
 from pullplug.faults.full_disk import MEGABYTE, FullDisk, Volume, fill_disk
@@ -95,7 +96,16 @@ class Disk:
         """
         if self._volume().simulated:
             self._require_tap("A simulated volume")
-        return fill_disk(self._running(), self._volume(), by, grows, capped)
+        scene = self._running()
+        if "sql" in self._node.engine.capabilities:
+            with self._connect() as session:
+                outside = places_outside(self._node.site.layout.root, session.variables())
+            if outside:
+                raise PullplugError(
+                    f"With {' and '.join(outside)}, a query could fill a disk that pullplug did "
+                    "not make. Leave that setting out."
+                )
+        return fill_disk(scene, self._volume(), by, grows, capped)
 
     def set_aside(self) -> Original:
         """Keep the datadir of a stopped or crashed server, to make copies of it."""
