@@ -9,7 +9,7 @@ import pytest
 from pullplug import Before, Ledger
 from pullplug.errors import Inconclusive, PullplugError, ServerFailed, Unavailable
 from pullplug.runtimes.volumes import Volumes
-from runs import MARIADB, MYSQL, SCENARIOS
+from runs import MARIADB, MYSQL, SCENARIOS, STEADY
 
 STORAGE = SCENARIOS / "storage"
 RUNAWAY = "CREATE TEMPORARY TABLE t ENGINE=InnoDB SELECT REPEAT('x', 4000) FROM seq_1_to_100000"
@@ -198,6 +198,21 @@ def test_a_copy_that_would_forget_later_writes_is_refused(open_lab):
         with pytest.raises(PullplugError, match="End the load first"):
             original.copy_back("tar")
     assert lab.verify().lost == 0
+
+
+def test_a_crash_on_a_damaged_page_is_corruption_too(open_lab):
+    lab = open_lab(STEADY)
+    server = lab.server()
+    with lab.load(server, Ledger()) as load:
+        load.wait_for(acknowledged=20)
+    server.stop()
+    (server.datadir / "ib_buffer_pool").unlink()  # Or the page would be read during the start.
+    with (server.datadir / "pullplug" / "ledger.ibd").open("r+b") as file:
+        file.seek(3 * 16384 + 4096)
+        file.write(b"\xff" * 8)
+    with pytest.raises(ServerFailed):
+        server.restart()
+    assert [finding.kind for finding in lab.findings] == ["unexpected_crash", "corruption"]
 
 
 def test_the_controls_are_caught(suite, needs):

@@ -9,7 +9,7 @@ from pullplug import Lab, Ledger, Load, Server
 DISKS = {"hdd": "7,200 rpm", "ssd": "SSD", "nvme": "NVMe"}
 # innodb_flush_log_at_trx_commit and sync_binlog, the durable pair first.
 PAIRS = [(1, 1), (1, 0), (2, 1), (2, 0), (0, 1), (0, 0)]
-AT_STAKE = 100
+AT_STAKE = 50
 
 
 def test_slow_disk_loses_nothing(lab: Lab) -> None:
@@ -34,7 +34,8 @@ def test_slow_disk_loses_nothing(lab: Lab) -> None:
 def test_speed_against_loss(lab: Lab) -> None:
     lab.require("tap")
     server, rows = lab.server({"log_bin": "binlog"}), []
-    with lab.load(server, Ledger(rows=400)) as ledger:
+    # With more clients, one of twelve crashes too often meets MariaDB's stale redo log.
+    with lab.load(server, Ledger(clients=1, rows=400)) as ledger:
         for flush, sync_binlog in PAIRS:
             server.set_global({"innodb_flush_log_at_trx_commit": flush, "sync_binlog": sync_binlog})
             rates = [rate_on(disk, server) for disk in DISKS]
@@ -49,7 +50,7 @@ def test_speed_against_loss(lab: Lab) -> None:
         "Speed against loss",
         ["flush_log_at_trx_commit", "sync_binlog", *speeds, "lost to kill", "lost to power cut"],
         rows,
-        note=f"Four clients. Each loss is of one crash on the SSD, about {AT_STAKE} commits after "
+        note=f"One client. Each loss is of one crash on the SSD, about {AT_STAKE} commits after "
         "all was synced: 0 is no promise, and a busier second would lose more. The I/O tap slows "
         "the fastest rates most.",
     )

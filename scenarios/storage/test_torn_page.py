@@ -29,7 +29,8 @@ def test_doublewrite_repairs_a_torn_page(lab: Lab) -> None:
     lab.verify()
 
 
-@pytest.mark.control("corruption", "no_recovery")
+# A page that recovery does not need stops the server later, when a query reads it.
+@pytest.mark.control("corruption", "no_recovery", allows=["unexpected_crash"])
 def test_torn_page_without_doublewrite(lab: Lab) -> None:
     lab.require("tap")
     server = lab.server({"innodb_doublewrite": "OFF"})

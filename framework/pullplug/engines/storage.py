@@ -33,6 +33,7 @@ class Symptoms:
     long_wait: str = NEVER
     watchdog: str = NEVER
     page_repaired: str = NEVER
+    corrupt_page: str = NEVER
     size_errors: tuple[str, ...] = ()
     """The codes of a statement that ran out of room."""
 
@@ -50,6 +51,7 @@ _SQL = Symptoms(
     long_wait=r"A long semaphore wait|[Ll]ong wait \(\d+ seconds\)",
     watchdog=r"Semaphore wait has lasted|innodb_fatal_semaphore_wait_threshold was exceeded",
     page_repaired=r"(?i)(recover|restor)(ed|ing) page .*doublewrite",
+    corrupt_page=r"Database page corruption on disk[^\]\n]*\]?",
     size_errors=("3", "28", "1021", "1114", "3019"),
 )
 _MONGO = Symptoms(

@@ -1,6 +1,7 @@
 """One server: its boots, its ends, and the crashes that nobody asked for."""
 
 import contextlib
+import re
 import signal
 import time
 from collections.abc import Iterator, Sequence
@@ -10,9 +11,11 @@ from pathlib import Path
 from pullplug.engines.engine import Admin, Engine
 from pullplug.engines.session import DatabaseError, Session
 from pullplug.engines.setup import Setup
+from pullplug.engines.storage import symptoms
 from pullplug.errors import PullplugError, ServerFailed
-from pullplug.history.events import Crashed
+from pullplug.history.events import Crashed, Reported
 from pullplug.history.file import HistoryWriter
+from pullplug.results.model import Finding, Kind
 from pullplug.runtimes.site import Launch, LimitedProcess, Site
 from pullplug.topologies.boot import Boot, describe_exit, rule_out_foreign_kill
 from pullplug.waiting import Patience
@@ -150,3 +153,7 @@ class Node:
     def _record_crash(self, boot: Boot, how: str, lines: list[str]) -> None:
         boot.crash_reported = True
         self.history.record(Crashed(self.history.now(), self.name, how, lines))
+        pattern = symptoms(self.engine.identity).corrupt_page
+        if found := re.search(pattern, "\n".join(boot.lines())):
+            message = f"Before it crashed, {self.name} logged: {found[0]}."
+            self.history.record(Reported(Finding(Kind.CORRUPTION, message, self.name, "page")))
