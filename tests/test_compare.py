@@ -92,6 +92,17 @@ def test_within_one_run_wall_time_counts_too():
     assert changes(compare_servers(run, "new", "old")) == {Change.STEADY}
 
 
+def test_a_cluster_is_compared_by_its_write_outage():
+    def cluster(label, outages, rejoins):
+        dbms = replace(PASSED.dbms, label=label)
+        for outage, rejoin in zip(outages, rejoins, strict=True):
+            times = [Recovery(outage, kind="write_outage"), Recovery(50 * rejoin, kind="rejoin")]
+            yield replace(PASSED, dbms=dbms, recoveries=times)
+
+    run = run_of(*cluster("old", USUAL, DOUBLE), *cluster("new", DOUBLE, USUAL))
+    assert changes(compare_servers(run, "old", "new")) == {Change.SLOWER}
+
+
 @settings(derandomize=True, deadline=None, max_examples=50)
 @given(st.text("".join(KINDS), max_size=5), st.lists(st.floats(0, 1000), max_size=6))
 def test_no_run_is_a_regression_of_itself(letters, times):

@@ -14,7 +14,7 @@ from selenium.webdriver.common.by import By
 from pullplug.reports.junit import junit
 from pullplug.reports.run import RunWriter
 from pullplug.results.files import read_run
-from pullplug.results.model import ConfigChange, Finding, Measurement, NodeState, Verdict
+from pullplug.results.model import ConfigChange, Finding, Measurement, NodeState, Recovery, Verdict
 from runs import MARIADB
 from stored import QUICK_KILL, copy_run, run_of, sample
 
@@ -106,6 +106,20 @@ def test_states_a_config_and_its_answer_are_shown(browser, show):
     assert first["width"] == pytest.approx(whole["width"] / 2, abs=3)
     assert texts(browser, "#answer") == ["It loses 1 s."]
     assert texts(browser, ".changes td") == ["datadir=/srv", "my.cnf:3", "left out"]
+
+
+def test_a_clusters_outage_is_its_time_without_writes(browser, show):
+    seconds = sample("fail").seconds
+    states = [NodeState(0, f"node{n}", f"PRIMARY, sees {n} up") for n in range(1, 10)]
+    times = [
+        Recovery(seconds / 4, "cluster", 0, kind="write_outage"),
+        Recovery(seconds / 2, "node2", 0, kind="rejoin"),
+    ]
+    show(sample("fail", states=states, recoveries=times))
+    (outage,), lanes = find(browser, ".timeline .outage"), find(browser, ".span.state.s0")
+    assert outage.rect["width"] == pytest.approx(lanes[0].rect["width"] / 4, abs=3)
+    assert len(lanes) == 9
+    assert {"cluster write outage", "node2 rejoin"} < set(texts(browser, ".timeline text"))
 
 
 def marked_up():

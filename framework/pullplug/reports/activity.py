@@ -60,7 +60,7 @@ class Activity:
                 case events.Crashed():
                     self.crashes.append(event)
                     self._down.setdefault(event.node, event.t)
-                case events.Recovered(recovery):
+                case events.Recovered(recovery) if recovery.kind == "restart":
                     start = self._down.pop(recovery.node, recovery.at)
                     self.outages.append(
                         Outage(recovery.node, start, recovery.at + recovery.seconds)

@@ -12,6 +12,8 @@ _LEFT, _RIGHT = 120, 1030
 _TOP, _RATE_BOTTOM, _LATENCY_TOP, _LATENCY_BOTTOM = 34, 134, 152, 212
 _LANE = 22
 _LETTER = 6.4
+_WIDTH = 1070
+_SILENT = ("down", "not answering")
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,15 @@ class Span:
     hint: str
 
     @property
-    def fits(self) -> bool:
-        return len(self.text) * _LETTER + 4 < self.width
+    def label(self) -> str:
+        """As much of the text as there is room for."""
+        choices = (self.text, _role(self.text))
+        return next((text for text in choices if _length(text) + 4 < self.width), "")
+
+    @property
+    def middle(self) -> float:
+        """Where a text that is centred on the start stays inside the drawing."""
+        return min(self.x, round(_WIDTH - len(self.text) * _LETTER * 0.6, 1))
 
 
 @dataclass(frozen=True)
@@ -42,16 +51,26 @@ class Timeline:
         self.busy = any(part.latencies for part in activity.slices)
         self._draw_commits(activity)
         self.faults = self._faults(result, activity)
-        self.outages = [
-            self._span(o.start, o.end, "outage", "down" if o.end else "never came back", o.node)
-            for o in activity.outages
+        self.restarted = any(recovery.kind == "restart" for recovery in result.recoveries)
+        roles = dict.fromkeys(_role(state.state) for state in result.states)
+        coloured = [role for role in roles if role not in _SILENT]
+        self.states = {role: f"s{n % 8}" for n, role in enumerate(coloured)}
+        self.states |= {role: f"silent{n}" for n, role in enumerate(_SILENT) if role in roles}
+        lanes: dict[str, list[Span]] = {}
+        # In a cluster, a node that is down is no outage, and its own lane says that it is down.
+        for o in () if result.states else activity.outages:
+            text = "down" if o.end else "never came back"
+            lanes.setdefault(o.node, []).append(self._span(o.start, o.end, "outage", text, o.node))
+        self.outages = [span for lane in lanes.values() for span in lane] + [
+            self._span(r.at, r.at + r.seconds, "outage", "write outage", r.node)
+            for r in result.recoveries
+            if r.kind == "write_outage"
         ]
-        lanes = self._recoveries(result, activity) | self._states(result)
+        lanes = dict(sorted((lanes | self._recoveries(result)).items())) | self._states(result)
         first = _LATENCY_BOTTOM + 14 if self.busy else _TOP + 6
         self.lanes = [(first + n * _LANE, *lane) for n, lane in enumerate(lanes.items())]
         self.top, self.bottom = _TOP, first + len(lanes) * _LANE
         self.phases = list(dict.fromkeys(p.name for r in result.recoveries for p in r.phases))
-        self.states = list(dict.fromkeys(state.state for state in result.states))
 
     def _draw_commits(self, activity: Activity) -> None:
         step, slices = activity.step, activity.slices
@@ -112,27 +131,34 @@ class Timeline:
             spans.append(Span(x, width, style, name if named else "", f"{name}: {evidence}"))
         return spans
 
-    def _recoveries(self, result: Result, activity: Activity) -> dict[str, list[Span]]:
+    def _recoveries(self, result: Result) -> dict[str, list[Span]]:
         lanes: dict[str, list[Span]] = {}
-        for outage, span in zip(activity.outages, self.outages, strict=True):
-            lanes.setdefault(outage.node, []).append(span)
         names = list(dict.fromkeys(p.name for r in result.recoveries for p in r.phases))
         for recovery in result.recoveries:
             kind = "recovery" if recovery.kind == "restart" else recovery.kind.replace("_", " ")
             lane, node = lanes.setdefault(f"{recovery.node} {kind}", []), recovery.node
-            lane.append(self._span(recovery.at, recovery.at + recovery.seconds, "boot", "", node))
+            text = "" if recovery.kind == "restart" else f"{recovery.seconds:.1f} s"
+            lane.append(self._span(recovery.at, recovery.at + recovery.seconds, "boot", text, node))
             for phase in sorted(recovery.phases, key=lambda phase: -phase.seconds):
                 start, style = recovery.at + phase.start, f"c{names.index(phase.name) % 8}"
                 lane.append(self._span(start, start + phase.seconds, style, phase.name, node))
-        return dict(sorted(lanes.items()))
+        return lanes
 
     def _states(self, result: Result) -> dict[str, list[Span]]:
-        names = list(dict.fromkeys(state.state for state in result.states))
         lanes: dict[str, list[Span]] = {}
         ordered = sorted(result.states, key=lambda state: (state.node, state.at))
         for state, after in itertools.zip_longest(ordered, ordered[1:]):
             end = after.at if after and after.node == state.node else None
-            style = f"state s{names.index(state.state) % 8}"
+            style = f"state {self.states[_role(state.state)]}"
             span = self._span(state.at, end, style, state.state, state.node)
             lanes.setdefault(f"{state.node} state", []).append(span)
         return lanes
+
+
+def _length(text: str) -> float:
+    return _LETTER * (len(text) + sum(map(str.isupper, text)) / 5)
+
+
+def _role(state: str) -> str:
+    """A state is a node's role, and after a comma what it sees of its peers."""
+    return state.partition(",")[0]

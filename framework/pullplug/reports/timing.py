@@ -5,7 +5,7 @@ from enum import StrEnum
 from statistics import fmean, median
 
 from pullplug.reports.slowdown import Slowdown
-from pullplug.results.model import Result
+from pullplug.results.model import Recovery, Result
 
 MIN_REPEATS = 3
 SLOWER = 1.5
@@ -40,16 +40,23 @@ def samples(results: list[Result]) -> list[Sample]:
     def mean(values: list[float | None]) -> float | None:
         return None if None in values else fmean(v for v in values if v is not None)
 
+    timed = (_timed(result) for result in results if not result.verdict.red)
     return [
         Sample(
-            fmean(r.seconds for r in result.recoveries),
-            mean([r.cpu_seconds for r in result.recoveries]),
-            mean([r.backlog_bytes for r in result.recoveries if r.backlog_bytes] or [None]),
-            frozenset(r.tapped for r in result.recoveries),
+            fmean(r.seconds for r in recoveries),
+            mean([r.cpu_seconds for r in recoveries]),
+            mean([r.backlog_bytes for r in recoveries if r.backlog_bytes] or [None]),
+            frozenset(r.tapped for r in recoveries),
         )
-        for result in results
-        if result.recoveries and not result.verdict.red
+        for recoveries in timed
+        if recoveries
     ]
+
+
+def _timed(result: Result) -> list[Recovery]:
+    """Those of one kind: a server's restarts, or else how long a cluster took no writes."""
+    kinds = ([r for r in result.recoveries if r.kind == k] for k in ("restart", "write_outage"))
+    return next(filter(None, kinds), [])
 
 
 def judge_pace(

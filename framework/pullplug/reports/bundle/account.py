@@ -19,6 +19,7 @@ _PROMISES = {
     Kind.UNEXPECTED_CRASH: "The server does not crash or fail an assertion.",
     Kind.BINLOG_MISMATCH: "The binlog and its GTIDs hold exactly what the storage engine does.",
     Kind.DIVERGENCE: "All nodes hold the same data.",
+    Kind.MINORITY_WRITE: "A node that is cut off from its quorum acknowledges no write.",
     Kind.LOST_UPDATE: "Of two transactions that conflict, at most one commits.",
 }
 

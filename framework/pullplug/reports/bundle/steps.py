@@ -146,11 +146,15 @@ def _schema_change(change: events.SchemaRead, shell: Dialect) -> _Work:
 
 def _on_a_cluster(nodes: int, shell: Dialect, faults: list[Fault], finding: Finding) -> list[Step]:
     return [
-        Step(f"Start {nodes} nodes. The attachment has the option file of each."),
+        Step(
+            f"Start {nodes} nodes; the attachment has the option file of each. Below, "
+            f"`{shell.table.split()[0]}` stands for a client of a node that takes writes, with a "
+            "database named pullplug."
+        ),
         Step("Make a table, and keep writing to it.", f"{shell.table}\n{shell.write_on}"),
         *_faults(faults, alone=False),
         Step(
-            f"Bring every node back, read each, and look for this: {finding.message}", shell.check
+            f"Bring every node back, and read each. The run found: {finding.message}", shell.check
         ),
     ]
 
@@ -164,7 +168,7 @@ def _faults(faults: list[Fault], alone: bool) -> list[Step]:
         when = ", while it recovers" if fault.during_recovery else ""
         lasting = "" if fault.until is None else f", for {fault.until - fault.at:.1f} s"
         what = f"{fault.kind.replace('_', ' ')} of {fault.node or 'the cluster'}{when}{lasting}"
-        text = f"Cause this fault: {what}. In the run: {fault.evidence}"
+        text = f"Cause this fault: {what}. In the run, at {fault.at:.1f} s: {fault.evidence}"
         if not alone or fault.kind not in ("kill", "power_cut"):
             found.append(Step(text))
             continue
