@@ -1,5 +1,6 @@
 """Storage faults on real servers: each lands, says so truthfully, and refuses what is unsafe."""
 
+import re
 import signal
 import zlib
 from pathlib import Path
@@ -33,7 +34,7 @@ def no_namespaces(monkeypatch):
 
 def test_ibtmp1_fills_a_tmpfs(suite, needs):
     needs("namespaces")
-    fill_with_ibtmp1(suite, MARIADB)
+    fill_with_ibtmp1(suite, STEADY)
 
 
 def test_ibtmp1_fills_a_docker_volume(suite, image):
@@ -46,7 +47,7 @@ def fill_with_ibtmp1(suite, spec):
     assert done.status == 0, done.output
     fault, seen = done.result["faults"][0], dict(table(done.result, "The runaway query"))
     assert (fault["kind"], fault["simulated"]) == ("disk_full", False)
-    assert "error 28" in fault["evidence"] or "No space left" in fault["evidence"]
+    assert re.search(r"error (number )?28|No space left", fault["evidence"])
     assert seen["file that grew"] == "ibtmp1"
     assert seen["MB before"] == seen["MB after a restart"] == 12 < seen["MB at most"] < 256
     assert seen["its space came back"] == "after a restart"
@@ -144,7 +145,7 @@ def test_a_fault_does_not_excuse_a_crash_that_has_another_cause(open_lab, number
 def test_going_on_after_a_failed_binlog_sync_is_caught(open_lab):
     lab = open_lab(MARIADB)
     server = lab.server()
-    with lab.load(server, Ledger(payload_bytes=20_000, rows=20)) as load:
+    with lab.load(server, Ledger(clients=1, payload_bytes=20_000, rows=20)) as load:
         load.wait_for(acknowledged=20)
         server.disk.fail(Before("sync", "binlog"))
         server.power_cut()
