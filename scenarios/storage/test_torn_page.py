@@ -2,17 +2,24 @@
 
 import pytest
 
-from pullplug import Lab, Ledger, Load, Server
+from pullplug import Client, Lab, Ledger, Load, Server
 
 pytestmark = pytest.mark.dbms("sql")
 
-# A table that soon stops growing, so that writes go to pages that are already on the disk.
-FEW_ROWS = Ledger(rows=200)
+
+class FixedRows(Ledger):
+    """Fills its table and then only updates. Redo can rebuild a page that a split has just made."""
+
+    def step(self, client: Client) -> None:
+        if len(client.keys) * self.clients < self.rows:
+            client.insert()
+        else:
+            client.update(client.random.choice(client.keys))
 
 
 def settle(server: Server, ledger: Load) -> None:
     """Without a clean restart, redo could rebuild any page from its birth."""
-    ledger.wait_for(acknowledged=800)
+    ledger.wait_for(acknowledged=300)
     server.restart()
     ledger.wait_for(acknowledged=100)
 
@@ -20,7 +27,7 @@ def settle(server: Server, ledger: Load) -> None:
 def test_doublewrite_repairs_a_torn_page(lab: Lab) -> None:
     lab.require("tap")
     server = lab.server()
-    with lab.load(server, FEW_ROWS) as ledger:
+    with lab.load(server, FixedRows(rows=100)) as ledger:
         settle(server, ledger)
         torn = server.disk.tear_page(ledger.table)
         server.recover()
@@ -34,7 +41,7 @@ def test_doublewrite_repairs_a_torn_page(lab: Lab) -> None:
 def test_torn_page_without_doublewrite(lab: Lab) -> None:
     lab.require("tap")
     server = lab.server({"innodb_doublewrite": "OFF"})
-    with lab.load(server, FEW_ROWS) as ledger:
+    with lab.load(server, FixedRows(rows=100)) as ledger:
         settle(server, ledger)
         server.disk.tear_page(ledger.table)
         # MySQL 8 does not exit on such a page: it hangs.
