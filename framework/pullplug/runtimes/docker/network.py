@@ -25,6 +25,7 @@ class DockerNetwork:
         self._name = f"{owner.name}-cluster"
         self._members: dict[str, tuple[Container, str]] = {}
         self._unplugged: set[str] = set()
+        self._earlier_detours: dict[str, set[str]] = {}
         with asking("make a cluster's network"):
             self._subnet = self._create(owner.labels)
 
@@ -47,6 +48,7 @@ class DockerNetwork:
         for name in alone - self._unplugged:
             with asking("unplug a node"):
                 self._api.disconnect_container_from_network(self._members[name][0].id, self._name)
+            self._earlier_detours[name] = self._detours(name)
         self._unplugged = alone
 
     def dropped(self) -> set[Link]:
@@ -56,13 +58,21 @@ class DockerNetwork:
         container, address = self._members[name]
         if address in container.shell(_READ.format("fib_trie")).split():
             return False
-        # An engine without its firewall rules would route it to its peers by its other network.
-        rows = (line.split() for line in container.shell(_READ.format("tcp")).splitlines()[1:])
-        return not any(
-            _address(row[1]) not in self._subnet and _address(row[2]) in self._subnet
+        return self._detours(name) <= self._earlier_detours.get(name, set())
+
+    def _detours(self, name: str) -> set[str]:
+        """Connections to peers from the container's other address.
+
+        One that was tried during a cut gets through after it. One that gets through during a cut
+        was routed by an engine that lacks its firewall rules.
+        """
+        table = self._members[name][0].shell(_READ.format("tcp"))
+        rows = [row for row in map(str.split, table.splitlines()[1:]) if _ESTABLISHED in row[3:4]]
+        return {
+            row[1]
             for row in rows
-            if row and row[3] == _ESTABLISHED
-        )
+            if _address(row[1]) not in self._subnet and _address(row[2]) in self._subnet
+        }
 
     def _links_of(self, names: set[str]) -> set[Link]:
         return {(a, b) for a, b in permutations(self._members, 2) if a in names or b in names}
