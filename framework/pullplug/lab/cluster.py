@@ -45,6 +45,9 @@ class Cluster:
         self._loads: list[Load] = []
         self._convergence.wait()
         self._make_durable()
+        # A real cluster was set up long ago. MySQL 5.7 would never sync the accounts just made.
+        for node in group.nodes if group.tapped else ():
+            node.site.tap().forget()
         group.formed = True
 
     @property
