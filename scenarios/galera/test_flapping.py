@@ -7,7 +7,9 @@ from pullplug import Cluster, Galera, Inconclusive, Increments, Lab, Ledger
 
 pytestmark = pytest.mark.dbms("mariadb", "pxc")
 
-AUTO_EVICT = {"evs.auto_evict": 2, "evs.delay_margin": "PT0.2S", "evs.delayed_keep_period": "PT60S"}
+QUICK_TO_NOTICE = {"evs.delay_margin": "PT0.2S", "evs.delayed_keep_period": "PT60S"}
+# MariaDB 11.8 aborts if it starts with evs.auto_evict above 1, and this plugin refuses it later.
+NO_PROVIDER_PLUGIN = {"mariadb:loose_plugin_wsrep_provider": "OFF"}
 
 
 @pytest.mark.parametrize("one_way", [False, True], ids=["both-ways", "one-way"])
@@ -55,7 +57,9 @@ def test_state_transfer(lab: Lab, missed_mb: int, transfer: str) -> None:
 
 
 def test_a_node_that_keeps_flapping_is_evicted(lab: Lab) -> None:
-    cluster = lab.cluster(Galera(provider_options=AUTO_EVICT))
+    cluster = lab.cluster(Galera(provider_options=QUICK_TO_NOTICE), NO_PROVIDER_PLUGIN)
+    for member in cluster.nodes:
+        member.sql().execute("SET GLOBAL wsrep_provider_options = 'evs.auto_evict=2'")
     node, peer = cluster.nodes[2], cluster.nodes[0].sql()
     with lab.load(cluster, Ledger()) as ledger:
         ledger.wait_for(acknowledged=50)
