@@ -29,7 +29,6 @@ def test_donor_killed_in_mid_migration(lab: Lab) -> None:
     cluster = lab.cluster(Sharded(), SLOW_MIGRATIONS)
     donor, recipient = cluster.shards
     router, source = cluster.primary.mongo(), donor.mongo()
-    router.command({"enableSharding": "pullplug", "primaryShard": donor.name})
     with lab.load(cluster, Ledger()) as ledger:
         namespace = f"pullplug.{ledger.table}"
         move = {"moveChunk": namespace, "find": {"_id": 0}, "to": recipient.name}

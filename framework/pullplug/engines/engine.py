@@ -13,6 +13,7 @@ from pullplug.runtimes.site import Endpoint, Launch, Layout
 
 DATABASE = "pullplug"
 """Where workloads and scenarios keep their tables."""
+HARNESS_DATABASE = "pullplug_harness"
 
 
 class Admin(Protocol):

@@ -6,7 +6,7 @@ The config server and each shard are replica sets of one, and a shard is named a
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from pullplug.engines.engine import Admin, Engine
+from pullplug.engines.engine import DATABASE, HARNESS_DATABASE, Admin, Engine
 from pullplug.engines.mongo.router import RouterEngine
 from pullplug.topologies.group import Group, Topology, View, configure, mongo, repeated
 from pullplug.topologies.node import Node
@@ -39,6 +39,9 @@ class Sharded(Topology):
         with router.admin() as admin:
             for node in shards:
                 mongo(admin).command({"addShard": _seed_list(node), "name": node.name})
+            # The router would choose by size, and a shard that holds a database cannot be removed.
+            for database in (DATABASE, HARNESS_DATABASE):
+                mongo(admin).command({"enableSharding": database, "primaryShard": shards[0].name})
 
     def view(self, node: Node, admin: Admin) -> View:
         if isinstance(node.engine, RouterEngine):

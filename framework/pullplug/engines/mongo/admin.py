@@ -3,13 +3,11 @@
 import json
 from collections.abc import Callable, Mapping
 
-from pullplug.engines.engine import DATABASE
+from pullplug.engines.engine import DATABASE, HARNESS_DATABASE
 from pullplug.engines.mongo.session import Document, MongoSession, classified
 from pullplug.engines.setup import Setup
 from pullplug.history.events import Binlog, Durability
 from pullplug.runtimes.site import Layout
-
-_HARNESS_DATABASE = "pullplug_harness"
 
 
 class MongoAdmin:
@@ -88,12 +86,12 @@ class MongoAdmin:
     def set_mark(self, number: int, value: int) -> None:
         update = {"q": {"_id": number}, "u": {"n": value}, "upsert": True}
         command = {"update": "probe", "updates": [update], "writeConcern": {"w": 1}}
-        self.session.write(command, _HARNESS_DATABASE, None)
+        self.session.write(command, HARNESS_DATABASE, None)
 
     @classified()
     def marks(self) -> dict[int, int]:
         return {
-            mark["_id"]: mark["n"] for mark in self.session.client[_HARNESS_DATABASE].probe.find()
+            mark["_id"]: mark["n"] for mark in self.session.client[HARNESS_DATABASE].probe.find()
         }
 
     @classified()
@@ -125,4 +123,4 @@ class MongoAdmin:
     def _write_probe(self, concern: Document) -> None:
         update = {"q": {"_id": 1}, "u": {"$inc": {"n": 1}}, "upsert": True}
         command = {"update": "probe", "updates": [update], "writeConcern": concern}
-        self.session.write(command, _HARNESS_DATABASE, None)
+        self.session.write(command, HARNESS_DATABASE, None)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 
-from pullplug.engines.engine import DATABASE
+from pullplug.engines.engine import DATABASE, HARNESS_DATABASE
 from pullplug.engines.session import DatabaseError
 from pullplug.engines.sql.binlog import read_binlog
 from pullplug.engines.sql.durability import durability
@@ -11,7 +11,6 @@ from pullplug.engines.sql.session import SqlSession, quote_name
 from pullplug.history.events import Binlog, Durability
 from pullplug.runtimes.site import Layout
 
-HARNESS_DATABASE = "pullplug_harness"
 _PROBE = f"{HARNESS_DATABASE}.probe"
 _UNKNOWN_VARIABLE = "1193"
 
