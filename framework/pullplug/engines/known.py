@@ -14,6 +14,7 @@ from pullplug.engines.sql.stale_redo import ends_in_stale_redo
 from pullplug.results.model import Finding, Kind
 
 _MYSQL = ("mysql", "percona", "pxc")
+_BROKEN = (Kind.NO_RECOVERY, Kind.CORRUPTION, Kind.UNEXPECTED_CRASH)
 _DDL_KINDS = (Kind.PARTIAL_TRANSACTION, Kind.CORRUPTION, Kind.BINLOG_MISMATCH)
 
 
@@ -68,7 +69,7 @@ KNOWN = (
         "a race in MariaDB's log writer left stale records at the end of the redo log, and "
         "recovery applied them again",
         ("mariadb",),
-        (Kind.NO_RECOVERY, Kind.CORRUPTION, Kind.UNEXPECTED_CRASH),
+        (*_BROKEN, Kind.PHANTOM_WRITE, Kind.CHANGED_DATA, Kind.PARTIAL_TRANSACTION),
         ".*:stale_redo",
         since=(10, 8),
     ),

@@ -16,10 +16,9 @@ _LOOK_BACK_BYTES = 1 << 20
 
 def ends_in_stale_redo(datadir: Path, recovery_log: list[str]) -> bool:
     """`datadir` is as it was before the recovery that wrote `recovery_log`."""
-    text = "\n".join(recovery_log)
-    end = re.search(r"End of log at LSN=(\d+)", text)
+    end = re.search(r"End of log at LSN=(\d+)", "\n".join(recovery_log))
     redo = datadir / "ib_logfile0"
-    if not end or not re.search(r"InnoDB: .*[cC]orrupt", text) or not redo.is_file():
+    if not end or not redo.is_file():
         return False
     with redo.open("rb") as file:
         header = file.read(16)
