@@ -56,7 +56,7 @@ def audit_cluster(
                 return None
             raise
 
-    settle_unknown_writes(loads)
+    settle_unknown_writes(loads, has_left=lambda node: monitor.view(node).stopped)
     readings = experiment.options.patience.until(read_all, "a quiet cluster to read", JOIN_SECONDS)
     for node in (*group.nodes, *group.retired):
         node.check_logs()

@@ -1,6 +1,6 @@
 """Reads back what a node holds. It judges nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from pullplug.engines.engine import Admin
 from pullplug.engines.session import DatabaseError
@@ -11,18 +11,24 @@ from pullplug.workloads.load import Load
 from pullplug.workloads.store import counters_table
 
 
-def settle_unknown_writes(loads: Sequence[Load]) -> None:
-    """Wait until no server is still working for a client that has given up on its answer."""
+def settle_unknown_writes(
+    loads: Sequence[Load], has_left: Callable[[Node], object] = lambda node: False
+) -> None:
+    """Wait until no server is still working for a client that has given up on its answer.
+
+    A node that `has_left` its cluster for good may never finish, and can send its peers no more.
+    """
     for load in loads:
         for node, boot, tag in load.take_abandoned():
             if boot == len(node.boots) and node.running:
-                _wait_until_gone(node, tag)
+                _wait_until_gone(node, tag, has_left)
 
 
-def _wait_until_gone(node: Node, tag: str) -> None:
+def _wait_until_gone(node: Node, tag: str, has_left: Callable[[Node], object]) -> None:
     with node.admin() as admin:
         node.patience.until(
-            lambda: not admin.is_connected(tag), f"{node.name} to finish an abandoned write"
+            lambda: has_left(node) or not admin.is_connected(tag),
+            f"{node.name} to finish an abandoned write",
         )
 
 
