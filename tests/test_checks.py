@@ -296,3 +296,9 @@ def test_a_damaged_history_is_refused(tmp_path, text, complaint):
     (tmp_path / "h").write_text(text)
     with pytest.raises(PullplugError, match=complaint):
         Judge(events.Limits()).feed(HistoryReader(tmp_path / "h").events())
+
+
+def test_a_failed_recovery_names_the_io_error_that_came_before_it():
+    error = Fault("io_error", True, "EIO", "n", 1.0, signature="failed_redo_sync:ran_on")
+    db = Database([events.Injected(error), events.NotRecovered(2.0, "n", "aborted", [])])
+    assert db.judge().findings[0].signature == ":failed_redo_sync:ran_on"

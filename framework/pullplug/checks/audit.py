@@ -57,7 +57,8 @@ class Auditor:
             copies = [(r.node, c) for r in following for c in r.tables if c.table == name]
             for node, contents in copies:
                 for finding in check_integrity(contents, node):
-                    yield self._context.blame(finding, "corruption")
+                    signature = finding.signature + self._context.causes(audit.t)
+                    yield self._context.blame(replace(finding, signature=signature), "corruption")
             copies = [(node, contents) for node, contents in copies if not contents.error]
             if not copies:
                 continue

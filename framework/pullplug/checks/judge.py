@@ -110,7 +110,8 @@ class Judge:
                 )
             case events.NotRecovered():
                 message = f"{event.node} did not recover: it {event.how}."
-                finding = Finding(Kind.NO_RECOVERY, message, event.node, event.signature, event.log)
+                signature = event.signature + self._context.causes(event.t)
+                finding = Finding(Kind.NO_RECOVERY, message, event.node, signature, event.log)
                 self.findings.append(self._context.blame(finding, "corruption"))
             case events.Diagnosed():
                 self._diagnosed(event)

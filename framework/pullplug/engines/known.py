@@ -101,8 +101,8 @@ KNOWN = (
         "MySQL 5.7 retries a sync of the redo log that has failed, and acknowledges what Linux "
         "has by then dropped",
         _MYSQL,
-        (Kind.LOST_WRITE, Kind.BINLOG_MISMATCH),
-        "rows:failed_redo_sync:ran_on",
+        (Kind.LOST_WRITE, Kind.BINLOG_MISMATCH, Kind.NO_RECOVERY, Kind.CORRUPTION),
+        "[a-z_]*:failed_redo_sync:ran_on",
         fixed=(8,),
     ),
     KnownFinding(
