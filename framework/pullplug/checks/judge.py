@@ -10,6 +10,7 @@ from pullplug.checks.loss import LossContext
 from pullplug.checks.operations import ACKNOWLEDGED, REFUSED, UNKNOWN
 from pullplug.checks.quorum import QuorumModel
 from pullplug.checks.schema import check_schema
+from pullplug.checks.xa import check_xa
 from pullplug.history import events
 from pullplug.results.model import Fault, Finding, Kind, NodeState, Ops, Recovery
 
@@ -118,6 +119,9 @@ class Judge:
             case events.SchemaRead():
                 self._own_checks += 1
                 self.findings += check_schema(event)
+            case events.XaRead():
+                self._own_checks += 1
+                self.findings += check_xa(event)
             case events.Checked():
                 self._own_checks += 1
             case events.Reported(finding):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from pullplug.checks.findings import counted
 from pullplug.errors import TimedOut
 from pullplug.faults.background import Background
-from pullplug.faults.points import CrashPoint, role_pattern
+from pullplug.faults.points import CrashPoint
 from pullplug.results.model import Fault
 from pullplug.runtimes.tap.rules import Rule
 from pullplug.topologies.boot import KILLED, describe_exit
@@ -34,7 +34,7 @@ class Trap:
 
     @classmethod
     def at(cls, node: Node, point: CrashPoint) -> "Trap":
-        pattern = role_pattern(node, point.role, point.call)
+        pattern = point.pattern(node)
         rule = Rule("kill", [point.call], pattern, skip=point.nth - 1)
         return cls.set(node, rule, f"the crash point {point}")
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from pullplug.errors import TimedOut
 from pullplug.faults.background import Background
-from pullplug.faults.points import CrashPoint, check_choice, role_pattern
+from pullplug.faults.points import CrashPoint, check_choice
 from pullplug.faults.scene import Scene
 from pullplug.results.model import Fault
 from pullplug.runtimes.tap.rules import Rule
@@ -21,7 +21,7 @@ def fail_call(
     """Fail the call once, and wait until the server has ended, stalled or gone on."""
     check_choice("disk error", error, tuple(ERRORS))
     node, symptoms, mark = scene.node, scene.symptoms, scene.log_mark()
-    tap, pattern = node.site.tap(), role_pattern(node, point.role, point.call)
+    tap, pattern = node.site.tap(), point.pattern(node)
     went_on, at = False, node.history.now()
     with scene.may_abort(symptoms.io_error):
         rule = Rule("fail", [point.call], pattern, point.nth - 1, times=1, errno=ERRORS[error])

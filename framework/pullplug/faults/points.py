@@ -1,6 +1,7 @@
 """Crash points: a moment named by a file call and the role of its file."""
 
 import difflib
+import re
 from dataclasses import dataclass
 
 from pullplug.errors import PullplugError, Unavailable
@@ -27,8 +28,25 @@ class CrashPoint:
     def __str__(self) -> str:
         return f"before-{self.role}-{self.call}" + (f"-{self.nth}" if self.nth > 1 else "")
 
+    def pattern(self, node: Node) -> str:
+        return role_pattern(node, self.role, self.call)
+
 
 Before = CrashPoint
+
+
+@dataclass(frozen=True)
+class FilePoint(CrashPoint):
+    """A point at files of the datadir by their names, in which * stands for any text."""
+
+    file: str = "*"
+
+    def __str__(self) -> str:
+        return f"before-{self.file}-{self.call}-{self.nth}"
+
+    def pattern(self, node: Node) -> str:
+        # The binlog index is no numbered file, though binlog.* would match it.
+        return "^data/" + re.escape(self.file).replace(r"\*", r"(?!index)[^/]*") + "$"
 
 
 def check_choice(what: str, given: str, choices: tuple[str, ...]) -> None:

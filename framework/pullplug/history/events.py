@@ -203,6 +203,17 @@ class SchemaRead(_Event, frozen=True):
     signature: str = ""
 
 
+class XaRead(_Event, frozen=True):
+    """An XA transaction that met a fault. Each state is "absent", "prepared" or "committed"."""
+
+    node: str
+    told: str
+    """The furthest state that was acknowledged."""
+    sent_commit: bool
+    engine: str
+    binlog: str | None
+
+
 class Reported(_Event, frozen=True):
     """A scenario's own check made a finding."""
 
@@ -229,6 +240,7 @@ Event = (
     | NotRecovered
     | Diagnosed
     | SchemaRead
+    | XaRead
     | Reported
     | Checked
 )

@@ -24,6 +24,7 @@ from pullplug.workloads.route import Route
 from pullplug.workloads.schema_change import SchemaChange
 from pullplug.workloads.schemas import Statement
 from pullplug.workloads.workload import Workload
+from pullplug.workloads.xa_commit import XaCommit
 
 T = TypeVar("T")
 
@@ -167,6 +168,13 @@ class Lab:
         change = SchemaChange(server._node, self._experiment.new_name("ddl"), prepare, statement)
         self._experiment.readers.append((server._node, change.read))
         return change
+
+    def xa_commit(self, server: Server) -> XaCommit:
+        """Prepare a table for one two-phase XA transaction. Call the result to run it."""
+        self.require("sql")
+        commit = XaCommit(server._node, self._experiment.new_name("xa"))
+        self._experiment.readers.append((server._node, commit.read))
+        return commit
 
     def record_fault(self, kind: str, landed: bool, evidence: str) -> None:
         """Record a fault of the scenario's own making, with proof from outside that code."""

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 SERVER_PARAMETER = "pullplug_server"
 REPEAT_PARAMETER = "pullplug_repeat"
+DEADLINE = "PULLPLUG_DEADLINE"
+"""Set by a command with a time budget: the Unix time after which no scenario starts."""
 WANTED = ".wanted"
 """The file through which xdist's workers tell its controller which servers they need."""
 
@@ -26,6 +28,7 @@ _REMOTE_FOLDER = pytest.StashKey[Path]()
 _MARKERS = (
     "dbms(*families): run the scenario only on these families, or on the groups sql or mongo",
     "control(*kinds, allows=()): the scenario must cause a finding of one of these kinds",
+    "pullplug_limits(limits): a plan's own limits; not for scenarios in Python",
 )
 
 
@@ -83,6 +86,14 @@ def pytest_ignore_collect(collection_path: Path) -> bool | None:
     """A failure keeps a copy of its scenario, which a later run must not take for another."""
     kept = collection_path.name == "source" and collection_path.with_name("history.jsonl").exists()
     return kept or None
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    if not file_path.name.endswith((".crash.sql", ".crash.toml")):
+        return None
+    from pullplug.plugin.data_files import DataFile
+
+    return DataFile.from_parent(parent, path=file_path)
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:

@@ -4,7 +4,9 @@ import contextlib
 import dataclasses
 import gc
 import hashlib
+import os
 import re
+import time
 from collections.abc import Generator, Iterator
 from pathlib import Path
 
@@ -15,12 +17,13 @@ from msgspec.structs import replace
 from pullplug.checks.verdict import Control
 from pullplug.errors import PullplugError, Unavailable
 from pullplug.faults.points import check_choice
+from pullplug.history.events import Limits
 from pullplug.lab.conclusion import conclude, verdict_of_error
 from pullplug.lab.experiment import Experiment
 from pullplug.lab.lab import Lab
 from pullplug.lab.options import RunOptions
 from pullplug.lab.project import own_ticket
-from pullplug.plugin import REPEAT_PARAMETER, SERVER_PARAMETER, from_controller
+from pullplug.plugin import DEADLINE, REPEAT_PARAMETER, SERVER_PARAMETER, from_controller
 from pullplug.plugin.provenance import Provenance, provenance
 from pullplug.plugin.remote import send_folder
 from pullplug.plugin.selection import parameters, server_label
@@ -43,8 +46,12 @@ class Cases:
 
     @contextlib.contextmanager
     def open_lab(self, item: pytest.Item, label: str) -> Iterator[Lab]:
+        if time.time() > float(os.environ.get(DEADLINE) or "inf"):
+            raise Unavailable("", "The time budget had run out.")
         target, folder = self._servers.target(label), self._folder / _folder_name(item)
-        options = dataclasses.replace(self._options, seed=self._seed(item))
+        options = dataclasses.replace(
+            self._options, seed=self._seed(item), limits=self._limits(item)
+        )
         experiment = Experiment(target, options, folder, _control(item))
         with contextlib.closing(experiment):
             item.stash[_EXPERIMENT] = experiment
@@ -95,6 +102,15 @@ class Cases:
             note = f"Not all the files of this result could be kept: {error}"
             result = replace(result, notes=[*result.notes, note])
         return origin.passwords.result(result)
+
+    def _limits(self, item: pytest.Item) -> Limits:
+        """Those of the command line win over a plan's."""
+        run, marker = self._options.limits, item.get_closest_marker("pullplug_limits")
+        if marker is None:
+            return run
+        own = marker.args[0]
+        recovery = own.max_recovery if run.max_recovery is None else run.max_recovery
+        return Limits(run.max_loss or own.max_loss or 0.0, recovery)
 
     def _seed(self, item: pytest.Item) -> int:
         """Each repeat follows a plan of its own."""

@@ -1,7 +1,7 @@
 """One client of a workload. It records each operation before sending it."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from random import Random
 from typing import Literal
 
@@ -77,9 +77,12 @@ class Client:
         return outcome
 
     def transact(
-        self, deltas: Mapping[int, int], end: Literal["commit", "rollback", "open"] = "commit"
+        self,
+        deltas: Mapping[int, int],
+        end: Literal["commit", "rollback", "open"] = "commit",
+        statements: Sequence[bytes] = (),
     ) -> Outcome:
-        """Add to counters and insert a receipt, all in one transaction.
+        """Add to counters, run `statements` and insert a receipt, all in one transaction.
 
         One that is left open has a connection of its own, and lasts until the client disconnects.
         """
@@ -96,6 +99,8 @@ class Client:
             # In one order everywhere, so that transfers do not deadlock.
             for counter in sorted(deltas):
                 store.add(counter, deltas[counter])
+            for statement in statements:
+                store.run(statement)
             store.insert(op, key, tag, payload)
             if end == "rollback":
                 store.rollback()

@@ -7,6 +7,7 @@ from pymongo.client_session import ClientSession
 
 from pullplug.engines.engine import DATABASE
 from pullplug.engines.mongo.session import Document, MongoSession, classified
+from pullplug.errors import PullplugError
 from pullplug.history.events import Row
 from pullplug.workloads.store import counters_table, number, row
 
@@ -47,6 +48,9 @@ class MongoStore:
     def add(self, counter: int, delta: int) -> None:
         update = {"q": {"_id": counter}, "u": {"$inc": {"value": delta}}}
         self._write({"update": self._counters.name, "updates": [update]})
+
+    def run(self, statement: bytes) -> None:
+        raise PullplugError("A MongoDB server takes no SQL.")
 
     @classified()
     def begin(self) -> None:

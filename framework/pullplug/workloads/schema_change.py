@@ -28,10 +28,14 @@ class SchemaChange:
         with node.admin() as admin:
             twin = open_schema(admin.session, f"{database}_twin")
             real = open_schema(admin.session, database)
-            for schema, steps in ((twin, [*prepare, statement]), (real, prepare)):
+            for schema in (twin, real):
                 schema.create()
-                for step in steps:
+                for step in prepare:
                     schema.run(step)
+            logged = twin.logged_statements()
+            twin.run(statement)
+            # A statement that changes only rows leaves no text in the binlog.
+            self._is_logged = twin.logged_statements() != logged
             self._before, self._after = real.catalog(), twin.catalog()
             self._logged_before = real.logged_statements()
             admin.make_durable()
@@ -53,7 +57,7 @@ class SchemaChange:
             return
         node, schema = self._node, open_schema(admin.session, self._database)
         node.patience.until(lambda: not schema.busy(), "the server to finish its DDL")
-        found, logged = schema.catalog(), schema.logged_statements()
+        found, logged = schema.catalog(), schema.logged_statements() if self._is_logged else None
 
         def orphans() -> list[str]:
             return schema.orphans(node.site.data_files(), found)

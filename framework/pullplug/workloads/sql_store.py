@@ -1,5 +1,6 @@
 """A workload's table on an SQL server."""
 
+from collections import deque
 from collections.abc import Mapping
 
 from pullplug.engines.engine import DATABASE
@@ -49,6 +50,9 @@ class SqlStore:
         self._session.execute(
             f"UPDATE {self._counters} SET value = value + {delta:d} WHERE id = {counter:d}"
         )
+
+    def run(self, statement: bytes) -> None:
+        deque(self._session.stream(statement), maxlen=0)
 
     def begin(self) -> None:
         self._session.execute("START TRANSACTION")

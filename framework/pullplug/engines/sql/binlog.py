@@ -14,6 +14,7 @@ from pullplug.history.events import Binlog, BinlogFile, GtidSet
 
 _MARK = re.compile(r"/\*op (\d+)\*/")
 _GTID = re.compile(r"'([^']+):(\d+)'|GTID (\d+-\d+)-(\d+)")
+_XA_STATES = {"XA PREPARE": "prepared", "XA COMMIT": "committed", "XA ROLLBACK": "absent"}
 _PAGE_EVENTS = 20_000
 
 
@@ -38,6 +39,18 @@ def statements(session: SqlSession) -> Iterator[str]:
     """The text of every Query event."""
     for name, *_ in session.query("SHOW BINARY LOGS"):
         yield from (info for kind, info in _events(session, name) if kind.startswith("Query"))
+
+
+def xa_state(session: SqlSession, xid: str) -> str | None:
+    """How far the binlog has an XA transaction; None without a binlog."""
+    if not session.value("SELECT @@global.log_bin"):
+        return None
+    said, state = f"X'{xid.encode().hex()}',".upper(), "absent"
+    for name, *_ in session.query("SHOW BINARY LOGS"):
+        for info in (info.upper() for _, info in _events(session, name)):
+            if said in info:
+                state = next((s for verb, s in _XA_STATES.items() if verb in info), state)
+    return state
 
 
 def _read_file(session: SqlSession, name: str, size: int) -> BinlogFile:

@@ -1,11 +1,13 @@
 """A connection to an SQL server."""
 
 import ssl
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import pymysql
 from pymysql.connections import Connection
+from pymysql.constants import COMMAND
+from pymysql.cursors import SSCursor
 
 from pullplug.engines.session import DatabaseError
 from pullplug.runtimes.ports import LOOPBACK
@@ -76,6 +78,28 @@ class SqlSession:
         """The first column of the first row, or None if there is no row."""
         rows = self.query(statement, arguments)
         return rows[0][0] if rows else None
+
+    def stream(self, statement: bytes) -> Iterator[tuple[bytes | None, ...]]:
+        """The rows of all its results, undecoded and one at a time."""
+        connection = self.connection
+        usual = connection.decoders, connection.use_unicode
+        connection.decoders, connection.use_unicode = {}, False
+        try:
+            with connection.cursor(SSCursor) as cursor:
+                cursor.execute(statement)  # type: ignore[arg-type]
+                yield from cursor
+                while cursor.nextset():
+                    yield from cursor
+        except (pymysql.MySQLError, OSError) as error:
+            raise _classified(error) from error
+        finally:
+            connection.decoders, connection.use_unicode = usual
+
+    def allow_several_statements(self) -> None:
+        """In one call, as the mysql client does. PyMySQL offers this only when it connects."""
+        connection: Any = self.connection
+        connection._execute_command(COMMAND.COM_SET_OPTION, bytes(2))
+        connection._read_packet()
 
     def records(self, statement: str) -> list[dict[str, Any]]:
         """The rows, each keyed by the names of its columns."""

@@ -29,6 +29,9 @@ class Rule:
     seconds: float = 0
     keep_bytes: int = 0
     """How much of a torn write reaches the file."""
+    traces: bool = False
+    trace: list[tuple[str, str]] = field(default_factory=list)
+    """If it `traces`, the kind and path of each call."""
     hits: int = 0
     evidence: list[str] = field(default_factory=list)
 
@@ -48,6 +51,8 @@ class Rule:
             self.skip -= 1
             return False
         self.hits += 1
+        if self.traces:
+            self.trace.append((call.kind, call.path))
         if len(self.evidence) < _MAX_EVIDENCE:
             self.evidence.append(f"thread {call.notification.thread} in {call.describe()}")
         return True

@@ -1,0 +1,74 @@
+"""`pullplug bisect`: which releases fail a case."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pullplug.builds.resolve import cached_builds, source_for
+from pullplug.builds.spec import VERSIONED, parse_spec, parse_version
+from pullplug.cli import app
+from pullplug.cli.cases import run_cases
+from pullplug.engines.identify import find_target
+from pullplug.errors import PullplugError
+from pullplug.faults.points import check_choice
+from pullplug.plans.bisection import Bisection
+from pullplug.results.model import Verdict
+
+
+@app.command()
+def bisect(
+    case: Annotated[str, typer.Argument(help="A scenario file, or one test of it.")],
+    family: Annotated[str, typer.Option(help=", ".join(VERSIONED))],
+    since: Annotated[str, typer.Option(metavar="VERSION", help="The oldest release to try.")] = "0",
+    until: Annotated[str, typer.Option(metavar="VERSION", help="The newest to try.")] = "999",
+    tries: Annotated[int, typer.Option(min=1, help="A release fails if any try does.")] = 3,
+    reports_dir: Annotated[Path, typer.Option(metavar="DIR")] = Path("reports"),
+) -> None:
+    """Name the first release that fails a case, and the first that is fixed."""
+    check_choice("family with a source", family, VERSIONED)
+    if not os.path.exists(case.partition("::")[0]):
+        raise PullplugError(f"There is no file {case}.")
+    low, high = (parse_version(parse_spec(f"{family}:{v}").value) for v in (since, until))
+    held = [spec.partition(":")[2] for spec in cached_builds() if spec.startswith(f"{family}:")]
+    offered = sorted({*source_for(family).versions(), *held}, key=parse_version)
+    releases = [
+        r for r in offered if low <= parse_version(r) and parse_version(r)[: len(high)] <= high
+    ]
+
+    def fails(release: str) -> bool | None:
+        try:
+            find_target(parse_spec(f"{family}:{release}"))
+        except PullplugError as error:
+            typer.echo(f"{release:<10}could not be got: {error}")
+            return None
+        for _ in range(tries):
+            results, _ = run_cases(case, reports_dir, [f"--dbms={family}:{release}"])
+            bad = [r for r in results if r.verdict in (Verdict.FAIL, Verdict.KNOWN)]
+            unclear = [r for r in results if r.verdict != Verdict.PASS]
+            if unclear:
+                typer.echo(
+                    f"{release:<10}{(bad or unclear)[0].verdict}: {(bad or unclear)[0].summary}"
+                )
+                return bool(bad) or None
+        typer.echo(f"{release:<10}pass")
+        return False
+
+    search = Bisection(releases, fails)
+    if not (found := search.run()):
+        judged = sum(verdict is False for verdict in search.tried.values())
+        typer.echo(
+            f"None fails: {judged} of {len(releases)} releases passed, and the rest gave no verdict."
+        )
+        raise typer.Exit(1)
+    good, first, last, fixed = found
+    typer.echo(
+        f"First that fails: {first}"
+        + (f", after {good}" if good else ", the oldest with a verdict")
+    )
+    typer.echo(
+        f"First that is fixed: {fixed}, after {last}" if fixed else f"Not fixed as of {last}"
+    )
+    if unknown := [*search.unknown_between(good, first), *search.unknown_between(last, fixed)]:
+        typer.echo(f"In between, not available or without a verdict: {', '.join(unknown)}")

@@ -1,0 +1,32 @@
+"""Runs scenario files for a command, and reads their results."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from pullplug.errors import PullplugError
+from pullplug.plugin import DEADLINE
+from pullplug.results.files import read_run
+from pullplug.results.model import Result
+
+
+def run_cases(
+    cases: Path | str, reports: Path, arguments: Sequence[str], deadline: float | None = None
+) -> tuple[list[Result], Path]:
+    """Returns the results and the run's folder. No case starts after `deadline`."""
+    apart = ["-c", os.devnull, f"--rootdir={cases}"] if isinstance(cases, Path) else []
+    command = [sys.executable, "-P", "-m", "pytest", "-q", "-p", "no:cacheprovider", *apart]
+    done = subprocess.run(
+        [*command, str(cases), f"--reports-dir={reports}", *arguments],
+        env={**os.environ, DEADLINE: str(deadline or "")},
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+    pages = [line[8:] for line in done.stdout.splitlines() if line.startswith("Report: ")]
+    if done.returncode not in (0, 1) or not pages:
+        raise PullplugError((done.stderr.strip() or done.stdout.strip())[-2000:])
+    folder = Path(pages[-1]).parent
+    return read_run(folder).results, folder

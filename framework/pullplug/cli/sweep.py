@@ -1,0 +1,76 @@
+"""`pullplug sweep`: crash an action at each of its file calls."""
+
+import contextlib
+import os
+import re
+import tempfile
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pullplug.builds.spec import parse_spec
+from pullplug.cli import app
+from pullplug.cli.cases import run_cases
+from pullplug.engines.identify import find_target
+from pullplug.engines.setup import parse_setting
+from pullplug.errors import PullplugError
+from pullplug.lab.experiment import Experiment
+from pullplug.lab.lab import Lab
+from pullplug.lab.options import RunOptions
+from pullplug.plans import sweep as sweeps
+from pullplug.plans.plan import SUFFIX, plan_text
+from pullplug.results.model import Verdict
+
+
+@app.command()
+def sweep(
+    action: Annotated[str, typer.Argument(help=f"{', '.join(sweeps.ACTIONS)}, or an SQL file.")],
+    dbms: Annotated[str, typer.Option(metavar="SPEC")],
+    dbms_set: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE")] = None,
+    minutes: Annotated[float, typer.Option(min=0, help="No crash starts after this.")] = 10,
+    jobs: Annotated[int, typer.Option(min=1)] = os.cpu_count() or 1,
+    only: Annotated[
+        str, typer.Option(metavar="TEXT", help="Only points whose name has this.")
+    ] = "",
+    reports_dir: Annotated[Path, typer.Option(metavar="DIR")] = Path("reports"),
+) -> None:
+    """Trace an action once, then crash it at each of its file calls, by kill and by power cut."""
+    deadline = time.time() + 60 * minutes
+    target = find_target(parse_spec(dbms))
+    options = RunOptions(settings=tuple(map(parse_setting, dbms_set or ())))
+    plan = sweeps.base_plan(action, "sql" in target.engine.capabilities)
+    with tempfile.TemporaryDirectory(prefix="pullplug-") as name:
+        folder, names = Path(name), {}
+        with contextlib.closing(Experiment(target, options, folder / "trace")) as experiment:
+            seen = sweeps.trace(Lab(experiment), plan)
+        points = [point for point in seen if only in str(point.crash_point())]
+        if not points:
+            raise PullplugError(f"None of the {len(seen)} file calls of {action} is left to try.")
+        typer.echo(f"{action} made {len(seen)} file calls on {target.engine.identity}.")
+        for number, point in enumerate(sweeps.in_order_of_promise(points), 1):
+            for fault, case in sweeps.plans_at(plan, point):
+                words = re.sub(r"[^\w.]+", "-", f"{fault}-{point.crash_point()}", flags=re.ASCII)
+                path = folder / f"{number:05}-{words}{SUFFIX}"
+                path.write_text(plan_text(case), "utf-8")
+                names[path.name] = (point, fault)
+        settings = [f"--dbms-set={setting}" for setting in dbms_set or ()]
+        arguments = [f"--dbms={dbms}", *settings, f"-n{jobs}", "--maxschedchunk=1"]
+        results, report = run_cases(folder, reports_dir, arguments, deadline)
+    tried = [
+        (names[r.scenario.partition("::")[0]], r) for r in results if r.verdict != Verdict.SKIP
+    ]
+    judged = [case for case, r in tried if r.verdict in (Verdict.PASS, Verdict.KNOWN, Verdict.FAIL)]
+    covered = sum(all((point, f) in judged for f in ("kill", "power_cut")) for point in points)
+    missed = sum("is optional" in result.summary for result in results)
+    typer.echo(
+        f"Covered {covered} of {len(seen)} points by both faults, in {len(judged)} crashes. "
+        f"In {missed} more, the call did not come again."
+    )
+    for (point, fault), result in sorted(tried, key=lambda each: each[1].scenario):
+        if result.verdict != Verdict.PASS:
+            place = f"{fault.replace('_', ' ')} before {point.call} {point.nth} of {point.file}"
+            typer.echo(f"{result.verdict}: {place}: {result.summary}")
+    typer.echo(f"Report: {report / 'index.html'}")
+    raise typer.Exit(int(not judged or any(result.verdict.red for _, result in tried)))

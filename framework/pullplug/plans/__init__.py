@@ -1,0 +1,1 @@
+"""Scenarios as data: SQL files, plans, sweeps and the search."""

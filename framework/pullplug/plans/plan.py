@@ -1,0 +1,178 @@
+"""A NAME.crash.toml file: a scenario as data."""
+
+import difflib
+import re
+import tomllib
+from pathlib import Path
+from typing import Any, get_args
+
+import msgspec
+import tomli_w
+from msgspec import Struct
+
+from pullplug.engines.config.text import read_lines
+from pullplug.engines.identity import FAMILY_NAMES
+from pullplug.errors import PullplugError
+from pullplug.faults.points import check_choice
+from pullplug.plans import steps
+from pullplug.plans.steps import Step, Table
+from pullplug.results.model import Kind
+
+FORMAT = 1
+SUFFIX = ".crash.toml"
+
+
+class ServerOptions(Table):
+    standalone: bool = False
+    redo_mb: steps.Count | None = None
+    memory_mb: steps.Count | None = None
+    volume_mb: steps.Count | None = None
+    clock_speed: steps.Count = 1
+
+
+class ClusterOptions(Table):
+    kind: str
+    nodes: steps.Count | None = None
+    replicas: steps.Count | None = None
+    shards: steps.Count | None = None
+    gtids: bool | None = None
+    semi_sync: bool | None = None
+    multi_primary: bool | None = None
+    provider_options: dict[str, str | int] | None = None
+
+
+class WorkloadOptions(Table):
+    kind: str
+    node: str = ""
+    clients: steps.Count | None = None
+    table_options: str | None = None
+    pause_seconds: steps.Seconds | None = None
+    payload_bytes: steps.Count | None = None
+    rows: steps.Count | None = None
+    accounts: steps.Count | None = None
+    shared: bool | None = None
+
+
+class PlanLimits(Table):
+    max_loss: steps.Seconds | None = None
+    max_recovery: steps.Seconds | None = None
+
+
+class Plan(Table, kw_only=True):
+    format: int
+    about: str = ""
+    dbms: list[str] = msgspec.field(default_factory=lambda: ["sql", "mongo"])
+    expect: list[str] = msgspec.field(default_factory=list)
+    allow: list[str] = msgspec.field(default_factory=list)
+    settings: dict[str, Any] = msgspec.field(default_factory=dict)
+    write_concern: dict[str, str | int | bool] | None = None
+    server: ServerOptions = ServerOptions()
+    cluster: ClusterOptions | None = None
+    limits: PlanLimits = PlanLimits()
+    workloads: list[WorkloadOptions] = msgspec.field(default_factory=list)
+    steps: list[Step]
+
+
+TOPOLOGIES = {
+    "galera": ("nodes", "provider_options"),
+    "group_replication": ("nodes", "multi_primary"),
+    "replication": ("replicas", "gtids", "semi_sync"),
+    "replica_set": ("nodes",),
+    "sharded": ("shards",),
+}
+_ANY_WORKLOAD = ("node", "clients", "table_options", "pause_seconds")
+WORKLOADS = {
+    "ledger": (*_ANY_WORKLOAD, "payload_bytes", "rows"),
+    "bank": (*_ANY_WORKLOAD, "accounts"),
+    "increments": (*_ANY_WORKLOAD, "shared"),
+}
+_STEPS: dict[str, type[Struct]] = {str(kind.__struct_config__.tag): kind for kind in get_args(Step)}
+_TABLES: dict[str, type[Struct]] = {
+    "": Plan,
+    "server": ServerOptions,
+    "cluster": ClusterOptions,
+    "limits": PlanLimits,
+    "workloads": WorkloadOptions,
+    "at": steps.Point,
+}
+
+
+def read_plan(path: Path) -> Plan:
+    try:
+        document = tomllib.loads("\n".join(read_lines(path)))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise PullplugError(f"{path} is not TOML: {error}.") from None
+    try:
+        return _convert({"format": FORMAT, **document})
+    except PullplugError as error:
+        raise PullplugError(f"{path}: {error}") from None
+
+
+def plan_text(plan: Plan) -> str:
+    return tomli_w.dumps(msgspec.to_builtins(plan), multiline_strings=True)
+
+
+def given(options: Struct) -> dict[str, Any]:
+    """The keys of a cluster's or a workload's table that the file sets, but for its kind."""
+    fields = msgspec.structs.asdict(options)
+    return {
+        key: value for key, value in fields.items() if key != "kind" and value not in (None, "")
+    }
+
+
+def _convert(document: dict[str, Any]) -> Plan:
+    if isinstance(document["format"], int) and document["format"] > FORMAT:
+        raise PullplugError(f"Format {document['format']} is newer than this pullplug. Upgrade it.")
+    _check_names(document, "", "")
+    try:
+        plan = msgspec.convert(document, Plan)
+    except msgspec.ValidationError as error:
+        problem, _, place = str(error).partition(" - at `$.")
+        # People count steps from 1.
+        place = re.sub(r"\[(\d+)\]", lambda n: f"[{int(n[1]) + 1}]", place.rstrip("`"))
+        raise PullplugError(f"{f'{place}: ' if place else ''}{problem}.") from None
+    for name in plan.dbms or [""]:
+        _choose("dbms", "family", name, FAMILY_NAMES)
+    for key, kinds in (("expect", plan.expect), ("allow", plan.allow)):
+        for kind in kinds:
+            _choose(key, "kind of finding", kind, tuple(map(str, Kind)))
+    for place, options, table in (
+        *([("cluster", plan.cluster, TOPOLOGIES)] if plan.cluster else []),
+        *((f"workloads[{n}]", each, WORKLOADS) for n, each in enumerate(plan.workloads, 1)),
+    ):
+        _choose(f"{place}.kind", "kind", options.kind, tuple(table))
+        for key in given(options):
+            _choose(place, f"key of {options.kind}", key, table[options.kind])
+    steps.check_steps(plan.steps, clustered=bool(plan.cluster), loaded=bool(plan.workloads))
+    return plan
+
+
+def _check_names(value: object, table: str, place: str) -> None:
+    """msgspec would name a wrong key too, but not the right one."""
+    if isinstance(value, list):
+        for number, item in enumerate(value, 1):
+            _check_names(item, table, f"{place}[{number}]")
+    if not isinstance(value, dict):
+        return
+    shape = _TABLES.get(table)
+    if table == "steps":
+        _choose(f"{place}.do", "step", str(value.get("do", "")), tuple(_STEPS))
+        shape = _STEPS[value["do"]]
+    if shape is None:
+        return
+    known = (*shape.__struct_fields__, *(["do"] if table == "steps" else []))
+    for key, inner in value.items():
+        if key not in known:
+            close = difflib.get_close_matches(key, known, n=1, cutoff=0)
+            raise PullplugError(
+                f"{f'{place}: ' if place else ''}there is no key {key!r}. Did you mean "
+                f"{close[0]!r}? There are {', '.join(known)}."
+            )
+        _check_names(inner, key, f"{place}.{key}".lstrip("."))
+
+
+def _choose(place: str, what: str, chosen: str, choices: tuple[str, ...]) -> None:
+    try:
+        check_choice(what, chosen, choices)
+    except PullplugError as error:
+        raise PullplugError(f"{place}: {error}") from None

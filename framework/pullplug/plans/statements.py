@@ -1,0 +1,152 @@
+"""Splits a file into statements as the mysql client does, without holding it in memory."""
+
+import codecs
+import contextlib
+import mmap
+import re
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pullplug.errors import PullplugError
+
+Text = bytes | mmap.mmap
+
+_MAX_WIDE_BYTES = 64 << 20
+_SANDBOX = rb"/\*M?!999999\\-[^\n]*\*/"
+# What may come before a statement. Versioned comments and hints are part of one.
+_NOISE = re.compile(rb"\s+|\xef\xbb\xbf|\x1a|" + _SANDBOX + rb"|/\*(?!M?!|\+).*?\*/", re.S)
+_LINE_COMMENT = re.compile(rb"(?:--|#)([^\r\n]*)")
+_DIRECTIVE = re.compile(rb"\s*pullplug:(.*)", re.I)
+_DELIMITER = re.compile(rb"""delimiter[ \t]+(?:['"`](\S+)['"`]|(\S+))[^\r\n]*""", re.I)
+_BARE_USE = re.compile(rb"use[ \t]+(`[^`\r\n]+`|[\w$]+)(?=[ \t]*(\r|\n|\Z)(?!\s*;))", re.I)
+_CLIENT_COMMAND = re.compile(rb"(source|system|tee|pager|connect|quit|exit)\b|\\[^gG]", re.I)
+_SQL_MODE = re.compile(rb"\bSET\b.{0,80}?\bsql_mode\s*:?=\s*(\S+)", re.I | re.S)
+_QUOTED = {
+    (quote, escapes): re.compile(
+        rb"(?:[^\\%b]++|\\.)*+%b" % (quote, quote) if escapes else rb"[^%b]*+%b" % (quote, quote),
+        re.S,
+    )
+    for quote in (b"'", b'"', b"`")
+    for escapes in (True, False)
+}
+_NEWLINE = re.compile(rb"\r\n?|\n")
+
+
+@dataclass(frozen=True)
+class Statement:
+    line: int
+    text: bytes
+
+    @property
+    def verb(self) -> str:
+        found = re.match(rb"(?:[\s(]|/\*M?!\d*)*([a-zA-Z]+)", self.text)
+        return found[1].decode().upper() if found else ""
+
+    def __str__(self) -> str:
+        words = " ".join(self.text[:400].decode(errors="replace").split())
+        return words if len(words) <= 70 else f"{words[:70]}..."
+
+
+@dataclass(frozen=True)
+class Directive:
+    """A `-- pullplug: WORD REST` line between statements."""
+
+    line: int
+    word: str
+    rest: str
+
+
+def read_statements(path: Path) -> Iterator[Statement | Directive]:
+    with _contents(path) as text:
+        yield from _Splitter(text, path).parts()
+
+
+@contextlib.contextmanager
+def _contents(path: Path) -> Iterator[Text]:
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode) or not status.st_size:
+            raise PullplugError(f"{path} is empty, or is not a regular file.")
+        file = path.open("rb")
+    except OSError as error:
+        raise PullplugError(f"Cannot read {path}: {error.strerror}.") from error
+    with file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+        if mapped[:2] not in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+            yield mapped
+        elif status.st_size > _MAX_WIDE_BYTES:
+            raise PullplugError(f"{path} is UTF-16 and over 64 MB. Save it as UTF-8.")
+        else:
+            yield mapped[:].decode("utf-16", "replace").encode()
+
+
+class _Splitter:
+    def __init__(self, text: Text, path: Path) -> None:
+        self._text, self._path = text, path
+        self._at, self._line, self._counted = 0, 1, 0
+        self._escapes = True
+        self._use_delimiter(b";")
+
+    def parts(self) -> Iterator[Statement | Directive]:
+        text = self._text
+        while self._at < len(text):
+            if found := _NOISE.match(text, self._at):
+                pass
+            elif found := _LINE_COMMENT.match(text, self._at):
+                if said := _DIRECTIVE.match(found[1]):
+                    word, rest = [*said[1].decode(errors="replace").split(None, 1), "", ""][:2]
+                    yield Directive(self._line_at(self._at), word.lower(), rest.strip())
+            elif found := _DELIMITER.match(text, self._at):
+                self._use_delimiter(found[1] or found[2])
+            elif found := _BARE_USE.match(text, self._at):
+                yield Statement(self._line_at(self._at), found[0])
+            elif found := _CLIENT_COMMAND.match(text, self._at):
+                command = found[0].decode(errors="replace")
+                raise self._error(self._at, f"{command} is a command of the mysql client, not SQL")
+            else:
+                if (statement := self._statement()).text:
+                    yield statement
+                continue
+            self._at = found.end()
+
+    def _statement(self) -> Statement:
+        text, start = self._text, self._at
+        line, end = self._line_at(start), len(text)
+        while token := self._token.search(text, self._at):
+            self._at = token.end()
+            if token["end"]:
+                end = token.start()
+                break
+            if quote := token["quote"]:
+                rest = _QUOTED[quote, self._escapes and quote != b"`"].match(text, self._at)
+                if not rest:
+                    raise self._error(token.start(), f"this {quote.decode()} is never closed")
+                self._at = rest.end()
+            elif token["comment"]:
+                if (close := text.find(b"*/", self._at)) < 0:
+                    raise self._error(token.start(), "this comment is never closed")
+                self._at = close + 2
+            elif _DIRECTIVE.match(token["line"] or b""):
+                raise self._error(line, "this statement has no delimiter", is_line=True)
+        else:
+            self._at = end
+        statement = Statement(line, text[start:end].strip().replace(b"\r\n", b"\n"))
+        if statement.verb == "SET" and (mode := _SQL_MODE.search(statement.text)):
+            self._escapes = b"NO_BACKSLASH_ESCAPES" not in mode.string.upper()
+        return statement
+
+    def _use_delimiter(self, delimiter: bytes) -> None:
+        self._token = re.compile(
+            rb"(?P<end>%b|\\[gG])|(?P<quote>['\"`])|(?P<comment>/\*(?!M?!))" % re.escape(delimiter)
+            + rb"|(?:--(?=\s)|#)(?P<line>[^\r\n]*)"
+        )
+
+    def _line_at(self, position: int) -> int:
+        self._line += sum(1 for _ in _NEWLINE.finditer(self._text, self._counted, position))
+        self._counted = position
+        return self._line
+
+    def _error(self, place: int, problem: str, is_line: bool = False) -> PullplugError:
+        line = place if is_line else self._line_at(place)
+        return PullplugError(f"{self._path}, line {line}: {problem}.")

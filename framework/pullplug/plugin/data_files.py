@@ -1,0 +1,46 @@
+"""Collects NAME.crash.sql and NAME.crash.toml, each as a module with one scenario."""
+
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import pytest
+
+from pullplug.errors import PullplugError
+from pullplug.lab.lab import Lab
+from pullplug.plans.plan import read_plan
+from pullplug.plans.plan_run import PlanRun
+from pullplug.plans.script import SUFFIX, read_script
+from pullplug.plans.script_run import ScriptRun
+
+Case = tuple[Callable[[Lab], object], list[pytest.MarkDecorator]]
+
+
+class DataFile(pytest.Module):
+    def _getobj(self) -> Any:
+        try:
+            run, marks = self._script() if self.path.name.endswith(SUFFIX) else self._plan()
+        except PullplugError as error:
+            raise self.CollectError(str(error)) from None
+
+        def test_crash(lab: Lab) -> None:
+            run(lab)
+
+        module = ModuleType(self.path.name)
+        vars(module).update(test_crash=test_crash, pytestmark=marks, __file__=str(self.path))
+        return module
+
+    def funcnamefilter(self, name: str) -> bool:
+        return name == "test_crash"
+
+    def _script(self) -> Case:
+        script = read_script(self.path)
+        return lambda lab: ScriptRun(lab, script).run(), [pytest.mark.dbms(*script.families)]
+
+    def _plan(self) -> Case:
+        plan = read_plan(self.path)
+        marks = [pytest.mark.dbms(*plan.dbms), pytest.mark.pullplug_limits(plan.limits)]
+        if plan.expect:
+            marks.append(pytest.mark.control(*plan.expect, allows=plan.allow))
+        name = self.path.name.partition(".crash.")[0]
+        return lambda lab: PlanRun(lab, plan, name).run(), marks

@@ -1,0 +1,1 @@
+"""Upstream bugs that reproduce on stock builds: `known` where affected, and `pass` where fixed."""
