@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from pullplug.lab.lab import Lab as Lab
     from pullplug.lab.member import Member as Member
     from pullplug.lab.server import Server as Server
+    from pullplug.plans.trial import explore as explore
     from pullplug.results.model import Finding as Finding
     from pullplug.results.model import Recovery as Recovery
     from pullplug.topologies.galera import Galera as Galera
@@ -54,6 +55,7 @@ _HOMES = {
     "Sharded": "topologies.sharded",
     "Stall": "faults.stall",
     "Workload": "workloads.workload",
+    "explore": "plans.trial",
 }
 __all__ = list(_HOMES)
 

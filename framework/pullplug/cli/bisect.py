@@ -59,7 +59,7 @@ def bisect(
     if not (found := search.run()):
         judged = sum(verdict is False for verdict in search.tried.values())
         typer.echo(
-            f"None fails: {judged} of {len(releases)} releases passed, and the rest gave no verdict."
+            f"None fails: {judged} of {len(releases)} releases passed; the rest gave no verdict."
         )
         raise typer.Exit(1)
     good, first, last, fixed = found

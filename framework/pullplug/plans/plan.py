@@ -66,14 +66,14 @@ class Plan(Table, kw_only=True):
     allow: list[str] = msgspec.field(default_factory=list)
     settings: dict[str, Any] = msgspec.field(default_factory=dict)
     write_concern: dict[str, str | int | bool] | None = None
-    server: ServerOptions = ServerOptions()
+    server: ServerOptions = msgspec.field(default_factory=ServerOptions)
     cluster: ClusterOptions | None = None
-    limits: PlanLimits = PlanLimits()
+    limits: PlanLimits = msgspec.field(default_factory=PlanLimits)
     workloads: list[WorkloadOptions] = msgspec.field(default_factory=list)
     steps: list[Step]
 
 
-TOPOLOGIES = {
+TOPOLOGIES: dict[str, tuple[str, ...]] = {
     "galera": ("nodes", "provider_options"),
     "group_replication": ("nodes", "multi_primary"),
     "replication": ("replicas", "gtids", "semi_sync"),
@@ -81,7 +81,7 @@ TOPOLOGIES = {
     "sharded": ("shards",),
 }
 _ANY_WORKLOAD = ("node", "clients", "table_options", "pause_seconds")
-WORKLOADS = {
+WORKLOADS: dict[str, tuple[str, ...]] = {
     "ledger": (*_ANY_WORKLOAD, "payload_bytes", "rows"),
     "bank": (*_ANY_WORKLOAD, "accounts"),
     "increments": (*_ANY_WORKLOAD, "shared"),
@@ -136,15 +136,22 @@ def _convert(document: dict[str, Any]) -> Plan:
     for key, kinds in (("expect", plan.expect), ("allow", plan.allow)):
         for kind in kinds:
             _choose(key, "kind of finding", kind, tuple(map(str, Kind)))
-    for place, options, table in (
-        *([("cluster", plan.cluster, TOPOLOGIES)] if plan.cluster else []),
-        *((f"workloads[{n}]", each, WORKLOADS) for n, each in enumerate(plan.workloads, 1)),
-    ):
-        _choose(f"{place}.kind", "kind", options.kind, tuple(table))
-        for key in given(options):
-            _choose(place, f"key of {options.kind}", key, table[options.kind])
+    if plan.cluster:
+        _check_kind("cluster", plan.cluster, TOPOLOGIES)
+        if plan.server != ServerOptions():
+            raise PullplugError("A plan has a [server] or a [cluster], and not both.")
+    for number, workload in enumerate(plan.workloads, 1):
+        _check_kind(f"workloads[{number}]", workload, WORKLOADS)
     steps.check_steps(plan.steps, clustered=bool(plan.cluster), loaded=bool(plan.workloads))
     return plan
+
+
+def _check_kind(
+    place: str, options: ClusterOptions | WorkloadOptions, keys: dict[str, tuple[str, ...]]
+) -> None:
+    _choose(f"{place}.kind", "kind", options.kind, tuple(keys))
+    for key in given(options):
+        _choose(place, f"key of {options.kind}", key, keys[options.kind])
 
 
 def _check_names(value: object, table: str, place: str) -> None:

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from pullplug.engines.engine import DATABASE
 from pullplug.engines.mongo.session import MongoSession
 from pullplug.engines.session import DatabaseError
 from pullplug.engines.sql.session import SqlSession
@@ -115,7 +116,7 @@ class PlanRun:
     def _on_server(self, step: Step, server: Server) -> None:
         match step:
             case steps.Run():
-                _send(self._session(server, step.session), step.statements)
+                _send(self._session(server, step.session), step.statements, step.ignore_errors)
             case steps.Record():
                 if server.name not in self._witnesses:
                     self._witnesses[server.name] = Witness(server, self._name)
@@ -194,12 +195,18 @@ class PlanRun:
         return lambda: _send(session, commands)
 
 
-def _send(session: SqlSession | MongoSession, commands: Sequence[Command]) -> None:
+def _send(
+    session: SqlSession | MongoSession, commands: Sequence[Command], ignore_errors: bool = False
+) -> None:
     for command in commands:
-        if isinstance(session, SqlSession) and isinstance(command, str):
-            session.execute(command)
-        else:
-            open_schema(session, "pullplug").run(command)
+        try:
+            if isinstance(session, SqlSession) and isinstance(command, str):
+                session.execute(command)
+            else:
+                open_schema(session, DATABASE).run(command)
+        except DatabaseError as error:
+            if error.disconnected or not ignore_errors:
+                raise
 
 
 def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:

@@ -15,7 +15,7 @@ Command = str | dict[str, Any]
 """SQL, or a MongoDB command."""
 
 
-class Table(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class Table(Struct, omit_defaults=True, forbid_unknown_fields=True):
     pass
 
 
@@ -54,6 +54,7 @@ class StopLoads(_Step):
 class Run(_NodeStep):
     statements: list[Command]
     session: str = "main"
+    ignore_errors: bool = False
 
 
 class Record(_NodeStep):

@@ -3,16 +3,16 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from pullplug.engines.engine import DATABASE, Admin
+from pullplug.engines.engine import DATABASE, HARNESS_DATABASE, Admin
 from pullplug.engines.mongo.session import MongoSession, classified
 from pullplug.engines.session import DatabaseError
-from pullplug.engines.sql.admin import HARNESS_DATABASE
 from pullplug.engines.sql.session import SqlSession, quote_name
 from pullplug.errors import PullplugError
 
 Subject = tuple[str, Iterable[Sequence[object]]]
 
-_SYSTEM = {"mysql", "sys", "information_schema", "performance_schema", "admin", "local", "config"}
+_SQL_OWN = {"mysql", "sys", "information_schema", "performance_schema", HARNESS_DATABASE}
+_MONGO_OWN = {"admin", "local", "config", HARNESS_DATABASE}
 _MEMORY = re.compile(r"^\).*\bENGINE=(MEMORY|HEAP)\b", re.M)
 _LOCK_TIMEOUT = "1205"
 _LOCK_SECONDS = 10
@@ -45,7 +45,7 @@ class UserData:
         # What a session shows of a row or a definition must not depend on global settings.
         db.execute(f"SET lock_wait_timeout = {_LOCK_SECONDS}, sql_mode = '', time_zone = '+00:00'")
         for (database,) in db.query("SHOW DATABASES"):
-            if database in _SYSTEM - {"admin", "local", "config"} or database == HARNESS_DATABASE:
+            if database in _SQL_OWN:
                 continue
             for table, kind in db.query(f"SHOW FULL TABLES FROM {quote_name(database)}"):
                 if (
@@ -84,7 +84,7 @@ class UserData:
 
     def _collections(self, mongo: MongoSession) -> Iterator[Subject]:
         with classified():
-            for database in set(mongo.client.list_database_names()) - _SYSTEM - {HARNESS_DATABASE}:
+            for database in set(mongo.client.list_database_names()) - _MONGO_OWN:
                 for name in mongo.client[database].list_collection_names(
                     filter={"type": "collection"}
                 ):

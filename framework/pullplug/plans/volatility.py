@@ -11,7 +11,7 @@ _VOLATILE = (
     + rb"|(?:NOW|CURDATE|CURTIME|NEXTVAL)\s*\(|(?:RAND|UNIX_TIMESTAMP)\s*\(\s*\)|NEXT\s+VALUE"
     + rb"|(?:(?:CURRENT|UTC)_(?:DATE|TIME|TIMESTAMP)|LOCALTIME(?:STAMP)?)\b"
     + rb"|(?:performance_schema|sys)\s*\."
-    + rb"|information_schema\s*\.\s*(?!(?:columns|views|triggers|routines|\w*constraints|key_)\w*)\w+"
+    + rb"|information_schema\s*\.\s*(?!columns|views|triggers|routines|\w*constraints|key_)\w+"
 )
 
 

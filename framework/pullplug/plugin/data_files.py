@@ -1,5 +1,6 @@
 """Collects NAME.crash.sql and NAME.crash.toml, each as a module with one scenario."""
 
+import re
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -23,15 +24,19 @@ class DataFile(pytest.Module):
         except PullplugError as error:
             raise self.CollectError(str(error)) from None
 
-        def test_crash(lab: Lab) -> None:
+        def scenario(lab: Lab) -> None:
             run(lab)
 
         module = ModuleType(self.path.name)
-        vars(module).update(test_crash=test_crash, pytestmark=marks, __file__=str(self.path))
+        vars(module).update({self._function: scenario}, pytestmark=marks, __file__=str(self.path))
         return module
 
     def funcnamefilter(self, name: str) -> bool:
-        return name == "test_crash"
+        return name == self._function
+
+    @property
+    def _function(self) -> str:
+        return "test_" + re.sub(r"\W", "_", self.path.name.partition(".crash.")[0])
 
     def _script(self) -> Case:
         script = read_script(self.path)

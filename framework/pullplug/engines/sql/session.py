@@ -86,7 +86,7 @@ class SqlSession:
         connection.decoders, connection.use_unicode = {}, False
         try:
             with connection.cursor(SSCursor) as cursor:
-                cursor.execute(statement)  # type: ignore[arg-type]
+                cursor.execute(statement)  # type: ignore[call-overload]
                 yield from cursor
                 while cursor.nextset():
                     yield from cursor

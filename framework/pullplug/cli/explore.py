@@ -1,0 +1,62 @@
+"""`pullplug explore`: search generated plans for a failure, and shrink it."""
+
+import random
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pullplug.builds.spec import parse_spec
+from pullplug.checks.findings import counted
+from pullplug.cli import app
+from pullplug.engines.identify import find_target
+from pullplug.engines.setup import parse_setting
+from pullplug.faults.points import check_choice
+from pullplug.lab.options import RunOptions
+from pullplug.lab.preflight import preflight
+from pullplug.results.files import make_folder, write_whole
+from pullplug.results.model import Kind, Verdict
+
+
+@app.command()
+def explore(
+    dbms: Annotated[str, typer.Option(metavar="SPEC")],
+    minutes: Annotated[float, typer.Option(min=0, help="For the search itself.")] = 15,
+    shrink_minutes: Annotated[float, typer.Option(min=0, help="For each failure.")] = 5,
+    seed: Annotated[int | None, typer.Option(help="Generate the same plans again.")] = None,
+    until: Annotated[str, typer.Option(metavar="KIND", help="Stop at such a finding.")] = "",
+    dbms_set: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE")] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where cases go.")] = Path("found"),
+) -> None:
+    """Crash a server under generated schemas and statements, and write the smallest failures."""
+    # Hypothesis is slow to import, and no other command needs it.
+    from pullplug.plans.export import exported
+    from pullplug.plans.search import REPEATS, Search
+
+    if until:
+        check_choice("kind of finding", until, tuple(map(str, Kind)))
+    seed = random.randrange(10**6) if seed is None else seed
+    target = find_target(parse_spec(dbms))
+    options = RunOptions(tuple(map(parse_setting, dbms_set or ())), seed=seed)
+    preflight(target, options)
+    identity, search = target.engine.identity, Search(target, options)
+    typer.echo(f"Searching {identity} with --seed {seed}.")
+    for found in search.run(60 * minutes, 60 * shrink_minutes):
+        size = counted(sum(map(len, found.trial.cases)), "statement")
+        typer.echo(
+            f"{found.finding.kind} after {found.after_seconds:.0f} s, shrunk to {size}, which fail "
+            f"{found.hits} of {REPEATS} runs: {found.finding.message}"
+        )
+        make_folder(out)
+        stem = f"{identity.family}-{identity.release}-seed{seed}-{found.finding.kind}"
+        for suffix, text in exported(found, identity):
+            write_whole(out / (stem + suffix), text.encode())
+            typer.echo(f"  {out / (stem + suffix)}")
+        if found.finding.kind == until:
+            break
+    verdicts = search.verdicts
+    tally = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common())
+    typer.echo(f"{counted(verdicts.total(), 'trial')}: {tally}.")
+    for summary, count in search.troubles.most_common(5):
+        typer.echo(f"  {count} proved nothing: {summary}")
+    raise typer.Exit(int(any(Verdict(verdict).red for verdict in verdicts)))

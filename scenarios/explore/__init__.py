@@ -1,0 +1,1 @@
+"""Plans that Hypothesis generates. `pullplug explore` runs more, and shrinks failures."""
