@@ -86,6 +86,7 @@ class ScriptRun:
             deque(self._results(db, statement), maxlen=0)
             if statement.verb == "CREATE" and (found := _TEMPORARY.match(statement.text)):
                 self._temporary.append(found[1].decode(errors="replace").strip("`"))
+        db.execute("SET NAMES utf8mb4")
         self._database = db.value("SELECT DATABASE()")
         return db
 
