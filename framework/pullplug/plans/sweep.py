@@ -8,7 +8,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pullplug.engines.engine import Admin
 from pullplug.errors import PullplugError
 from pullplug.faults.points import check_choice
 from pullplug.lab.lab import Lab
@@ -37,8 +36,8 @@ _MAX_STATEMENTS = 10_000
 def base_plan(action: str, sql: bool) -> Plan:
     """A plan whose second step from the end is the crash, at a point that is yet to be chosen."""
     lead: list[steps.Step] = [steps.Wait(30), steps.StopLoads()]
-    crash: steps.Step = steps.Kill(at=_ANYWHERE, optional=True)
-    assert isinstance(crash, steps.Kill)
+    crash = steps.Kill(at=_ANYWHERE, optional=True)
+    second: steps.Step | None = None
     if action not in ACTIONS and ("." in action or "/" in action):
         crash = replace(crash, action="change", during=_statements(Path(action)))
     else:
@@ -54,12 +53,13 @@ def base_plan(action: str, sql: bool) -> Plan:
     elif action == "rotate":
         crash = replace(crash, during=["FLUSH NO_WRITE_TO_BINLOG BINARY LOGS"])
     elif action == "recovery":
-        lead, crash = [*lead, steps.Kill()], steps.InterruptRecovery(_ANYWHERE, optional=True)
+        # Killed under load, or the server would have had time to tidy up.
+        lead, second = [lead[0], steps.Kill()], steps.InterruptRecovery(_ANYWHERE, optional=True)
     return Plan(
         format=FORMAT,
         dbms=["sql" if sql else "mongo"],
         workloads=[WorkloadOptions("ledger", clients=1)],
-        steps=[*lead, crash, steps.Recover()],
+        steps=[*lead, second or crash, steps.Recover()],
     )
 
 
@@ -82,7 +82,7 @@ def trace(lab: Lab, plan: Plan) -> list[Point]:
     else:
         node.start(tapped=True)
         try:
-            Startup(node).reach(_nothing, "it took a connection")
+            Startup(node).reach(lambda admin: None, "it took a connection")
         except NotUp as failure:
             raise not_recovered(node, str(failure)) from None
     seen: Counter[tuple[str, str]] = Counter()
@@ -132,7 +132,3 @@ def _statements(path: Path) -> list[Command]:
                 statement.line, "A sweep needs UTF-8. Dump with --hex-blob."
             ) from None
     return found
-
-
-def _nothing(admin: Admin) -> None:
-    pass
