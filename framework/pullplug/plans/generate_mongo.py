@@ -14,21 +14,24 @@ _VALUES = st.one_of(
     st.fixed_dictionaries({"k": _SCALARS}),
     st.just("long" * 2000),
 )
-_FILTERS = st.one_of(st.just({}), st.fixed_dictionaries({"_id": st.integers(0, 12)}))
+_FILTERS: st.SearchStrategy[dict[str, int]] = st.one_of(
+    st.just({}), st.fixed_dictionaries({"_id": st.integers(0, 12)})
+)
 _CHANGES = st.one_of(
     st.tuples(st.sampled_from(["$set", "$push", "$unset"]), _FIELDS, _VALUES),
     st.tuples(st.just("$inc"), _FIELDS, st.just(1)),
     st.tuples(st.just("$rename"), _FIELDS, st.just("d")),
 ).map(lambda change: {change[0]: {change[1]: change[2]}})
-_KINDS = st.sampled_from(
+_KINDS: st.SearchStrategy[dict[str, Any]] = st.sampled_from(
     [{}, {"capped": True, "size": 20_000}, {"clusteredIndex": {"key": {"_id": 1}, "unique": True}}]
+)
+_INDEX_OPTIONS: st.SearchStrategy[dict[str, Any]] = st.sampled_from(
+    [{}, {"unique": True}, {"sparse": True}, {"partialFilterExpression": {"a": 1}}]
 )
 _INDEXES = st.tuples(
     st.dictionaries(_FIELDS, st.sampled_from([1, -1, "hashed"]), min_size=1, max_size=2)
     | st.just({"$**": 1}),
-    st.sampled_from(
-        [{}, {"unique": True}, {"sparse": True}, {"partialFilterExpression": {"a": 1}}]
-    ),
+    _INDEX_OPTIONS,
     st.sampled_from(["i1", "i2", "i3"]),
 ).map(lambda index: {"key": index[0], **index[1], "name": index[2]})
 

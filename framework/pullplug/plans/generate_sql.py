@@ -102,7 +102,8 @@ class _Table:
         return self._alter(f"ADD COLUMN {self._name('g')} INT AS (LENGTH({self._column()})) {kind}")
 
     def change_index(self) -> str:
-        if self._indexes and self._draw(st.booleans()):
+        drops = self._draw(st.booleans())
+        if drops and self._indexes:
             return self._alter(f"DROP INDEX {self._indexes.pop()}")
         column, unique = self._column(), self._pick(["", "", "UNIQUE "])
         self._indexes.append(self._name("i"))

@@ -26,13 +26,14 @@ class Shrinker:
         if alone is None:
             return trial
         trial = alone
-        for simpler in ({"faults": [steps.Kill()]}, {"settings": {}}):
-            candidate = replace(trial, **simpler)  # type: ignore[arg-type]
-            if candidate != trial and self._fails(candidate):
-                trial = candidate
+        trial = self._prefer(replace(trial, faults=[steps.Kill()]), trial)
+        trial = self._prefer(replace(trial, settings={}), trial)
         while smaller := self._smaller(trial):
             trial = smaller
         return trial
+
+    def _prefer(self, simpler: Trial, trial: Trial) -> Trial:
+        return simpler if simpler != trial and self._fails(simpler) else trial
 
     def _smaller(self, trial: Trial) -> Trial | None:
         candidates = list(_shortened(trial.cases[0]))
