@@ -10,6 +10,8 @@ from pullplug.errors import TimedOut
 T = TypeVar("T")
 
 DEFAULT_SECONDS = 60.0
+DEADLINE = "PULLPLUG_DEADLINE"
+"""A command with a budget sets this variable to the Unix time after which no scenario starts."""
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pullplug.errors import PullplugError
-from pullplug.plugin import DEADLINE
 from pullplug.results.files import read_run
 from pullplug.results.model import Result
+from pullplug.waiting import DEADLINE
 
 
 def run_cases(

@@ -17,8 +17,6 @@ if TYPE_CHECKING:
 
 SERVER_PARAMETER = "pullplug_server"
 REPEAT_PARAMETER = "pullplug_repeat"
-DEADLINE = "PULLPLUG_DEADLINE"
-"""Set by a command with a time budget: the Unix time after which no scenario starts."""
 WANTED = ".wanted"
 """The file through which xdist's workers tell its controller which servers they need."""
 

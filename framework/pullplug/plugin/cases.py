@@ -23,7 +23,7 @@ from pullplug.lab.experiment import Experiment
 from pullplug.lab.lab import Lab
 from pullplug.lab.options import RunOptions
 from pullplug.lab.project import own_ticket
-from pullplug.plugin import DEADLINE, REPEAT_PARAMETER, SERVER_PARAMETER, from_controller
+from pullplug.plugin import REPEAT_PARAMETER, SERVER_PARAMETER, from_controller
 from pullplug.plugin.provenance import Provenance, provenance
 from pullplug.plugin.remote import send_folder
 from pullplug.plugin.selection import parameters, server_label
@@ -31,6 +31,7 @@ from pullplug.plugin.servers import Servers
 from pullplug.reports.privacy import without_url_passwords
 from pullplug.reports.terminal import explain
 from pullplug.results.model import Cell, Ending, Kind, Result, Verdict
+from pullplug.waiting import DEADLINE
 
 _EXPERIMENT = pytest.StashKey[Experiment]()
 _RESULT = pytest.StashKey[Result]()
