@@ -195,7 +195,7 @@ def test_a_server_that_hangs_instead_of_recovering_has_its_stacks_taken(open_lab
     lab = open_lab(STEADY)
     server = loaded(lab, Ledger())
     server.kill()
-    server._node.site.tap().add(Rule("hold", ["write"], "binlog"))
+    server._node.site.tap().add(Rule("delay", ["write"], "binlog", seconds=3600))
     with pytest.raises(ServerFailed, match="made no progress for 2 s"):
         server.recover(hang_seconds=2)
     assert (kinds(lab), server.running) == ({"no_recovery"}, False)
