@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from pymysql.converters import escape_string
+
 from pullplug.engines.session import DatabaseError
 from pullplug.engines.sql.session import SqlSession
 from pullplug.history.events import Binlog, BinlogFile, GtidSet
@@ -100,7 +102,10 @@ def _events(session: SqlSession, name: str) -> Iterator[tuple[str, str]]:
 
 
 def _page(session: SqlSession, name: str, position: int, limit: int) -> list[tuple[Any, ...]]:
-    return session.query("SHOW BINLOG EVENTS IN %s FROM %s LIMIT %s", (name, position, limit))
+    # Undecoded, since a statement's text can hold any bytes.
+    query = f"SHOW BINLOG EVENTS IN '{escape_string(name)}' FROM {position} LIMIT {limit}"
+    rows = session.stream(query.encode())
+    return [(row[0], int(row[1] or 0), _text(row[2]), *row[3:]) for row in rows]
 
 
 def _before_damage(session: SqlSession, name: str, position: int) -> list[tuple[Any, ...]]:
