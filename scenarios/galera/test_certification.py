@@ -4,7 +4,7 @@ import pytest
 
 from fixtures.conflicts import Duel
 from fixtures.galera import counter
-from pullplug import Cluster, Increments, Lab, Ledger
+from pullplug import Cluster, Galera, Increments, Lab, Ledger
 
 pytestmark = pytest.mark.dbms("mariadb", "pxc")
 
@@ -12,9 +12,10 @@ DEADLOCK = "1213"
 FAILURES, ABORTS = "wsrep_local_cert_failures", "wsrep_local_bf_aborts"
 
 
-def test_certification_failure(lab: Lab, galera: Cluster) -> None:
+def test_certification_failure(lab: Lab) -> None:
     """The loser's write-set is sent, and fails against one that its node has yet to apply."""
-    duel = Duel(lab, galera)
+    # PXC's strict mode refuses the table lock.
+    duel = Duel(lab, lab.cluster(Galera(), {"pxc:pxc_strict_mode": "PERMISSIVE"}))
     sent = counter(duel.second, "wsrep_replicated")
     error = duel.commit_while_the_winner_waits(
         "LOCK TABLES gate WRITE", lambda: counter(duel.second, "wsrep_replicated") > sent
