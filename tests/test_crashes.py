@@ -175,8 +175,9 @@ def test_stale_records_at_the_end_of_the_redo_log_are_known_and_other_damage_is_
         with lab.load(server, Ledger(clients=1)) as load:
             load.wait_for(acknowledged=50)
         # Records that end up at another place in their sector are damage, but not this bug.
+        # Small rows keep the copy within the megabyte in which stale records are looked for.
         for n in range(20000):
-            db.execute("INSERT INTO t VALUES (%s, %s)", (n, "x" * (n % 600)))
+            db.execute("INSERT INTO t VALUES (%s, %s)", (n, "x" * (n % 13)))
             last = end_of_log()
             if n > 100 and ((last - first) % 512 == 0) == stale:
                 break
