@@ -9,18 +9,17 @@ from pathlib import Path
 from pullplug.errors import PullplugError
 from pullplug.results.files import read_run
 from pullplug.results.model import Result
-from pullplug.waiting import DEADLINE
 
 
 def run_cases(
-    cases: Path | str, reports: Path, arguments: Sequence[str], deadline: float | None = None
+    cases: Path | str, reports: Path, arguments: Sequence[str], env: dict[str, str] | None = None
 ) -> tuple[list[Result], Path]:
-    """Returns the results and the run's folder. No case starts after `deadline`."""
+    """Returns the results and the run's folder."""
     apart = ["-c", os.devnull, f"--rootdir={cases}"] if isinstance(cases, Path) else []
     command = [sys.executable, "-P", "-m", "pytest", "-q", "-p", "no:cacheprovider", *apart]
     done = subprocess.run(
         [*command, str(cases), f"--reports-dir={reports}", *arguments],
-        env={**os.environ, DEADLINE: str(deadline or "")},
+        env={**os.environ, **(env or {})},
         capture_output=True,
         text=True,
         errors="replace",

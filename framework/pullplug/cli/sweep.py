@@ -21,7 +21,9 @@ from pullplug.lab.lab import Lab
 from pullplug.lab.options import RunOptions
 from pullplug.plans import sweep as sweeps
 from pullplug.plans.plan import SUFFIX, plan_text
+from pullplug.plans.snapshot import SNAPSHOT
 from pullplug.results.model import Verdict
+from pullplug.waiting import DEADLINE
 
 
 @app.command()
@@ -42,9 +44,9 @@ def sweep(
     options = RunOptions(settings=tuple(map(parse_setting, dbms_set or ())))
     plan = sweeps.base_plan(action, "sql" in target.engine.capabilities)
     with tempfile.TemporaryDirectory(prefix="pullplug-") as name:
-        folder, names = Path(name), {}
+        folder, snapshot, names = Path(name), Path(name, ".snapshot"), {}
         with contextlib.closing(Experiment(target, options, folder / "trace")) as experiment:
-            seen = sweeps.trace(Lab(experiment), plan)
+            seen = sweeps.trace(Lab(experiment), plan, snapshot)
         points = [point for point in seen if only in str(point.crash_point())]
         if not points:
             raise PullplugError(f"None of the {len(seen)} file calls of {action} is left to try.")
@@ -57,7 +59,8 @@ def sweep(
                 names[path.name] = (point, fault)
         settings = [f"--dbms-set={setting}" for setting in dbms_set or ()]
         arguments = [f"--dbms={dbms}", *settings, f"-n{jobs}", "--maxschedchunk=1"]
-        results, report = run_cases(folder, reports_dir, arguments, deadline)
+        shared = {DEADLINE: str(deadline), SNAPSHOT: str(snapshot) if snapshot.exists() else ""}
+        results, report = run_cases(folder, reports_dir, arguments, shared)
     tried = [
         (names[r.scenario.partition("::")[0]], r) for r in results if r.verdict != Verdict.SKIP
     ]

@@ -9,7 +9,16 @@ from pathlib import Path
 import msgspec
 
 from pullplug.errors import PullplugError
-from pullplug.history.events import FORMAT, Complete, Event, Header, Invoke, Limits, Outcome
+from pullplug.history.events import (
+    FORMAT,
+    Complete,
+    Event,
+    Header,
+    Injected,
+    Invoke,
+    Limits,
+    Outcome,
+)
 from pullplug.results.files import decode_versioned
 
 HISTORY = "history.jsonl"
@@ -53,6 +62,16 @@ class HistoryWriter:
 
     def record(self, event: Event) -> None:
         self._write(event)
+
+    def continue_from(self, path: Path) -> None:
+        """Begin with the events of another history, and go on from its last number and moment."""
+        latest = 0.0
+        for event in HistoryReader(path).events():
+            self._write(event)
+            self._next_op += isinstance(event, Invoke)
+            moment = event.fault.at if isinstance(event, Injected) else getattr(event, "t", 0.0)
+            latest = max(latest, moment)
+        self._origin = time.monotonic() - latest
 
     def close(self) -> None:
         descriptor, self._descriptor = self._descriptor, -1

@@ -29,6 +29,8 @@ from pullplug.topologies.template import template
 from pullplug.workloads.client import open_store
 from pullplug.workloads.load import Load
 from pullplug.workloads.route import Route
+from pullplug.workloads.schema_change import Rehearsal, SchemaChange
+from pullplug.workloads.schemas import Statement
 from pullplug.workloads.workload import Workload
 
 Reader = Callable[[Admin], Iterable[Event]]
@@ -103,13 +105,24 @@ class Experiment:
         self, workload: Workload, route: Route, writer: Node, settle: Callable[[], None]
     ) -> Load:
         """Make the table on `writer`, let `settle` make it last, and start the clients."""
-        table, counters = self.new_name(type(workload).__name__.lower()), dict(workload.counters())
+        table, counters = self._table_for(workload), dict(workload.counters())
         with writer.admin() as admin:
             open_store(admin.session, table).create(counters, workload.table_options)
         settle()
         self.history.record(Table(table, counters, workload.mismatch))
         self.loads.append(Load(workload, table, route, str(self.random.random())))
         return self.loads[-1]
+
+    def adopt_load(self, workload: Workload, node: Node, last_key: int) -> Load:
+        """Clients for a table that the history has already. They start after the next audit."""
+        table, seed = self._table_for(workload), str(self.random.random())
+        self.loads.append(Load(workload, table, Route.to(node), seed, last_key))
+        return self.loads[-1]
+
+    def watch_change(self, node: Node, statement: Statement, rehearsal: Rehearsal) -> SchemaChange:
+        change = SchemaChange(node, statement, rehearsal)
+        self.readers.append((node, change.read))
+        return change
 
     def loads_on(self, nodes: Sequence[Node]) -> list[Load]:
         return [load for load in self.loads if any(map(load.uses, nodes))]
@@ -192,6 +205,9 @@ class Experiment:
 
     def close(self) -> None:
         self.undo.close()
+
+    def _table_for(self, workload: Workload) -> str:
+        return self.new_name(type(workload).__name__.lower())
 
     def _abandon_loads(self) -> None:
         for node in self.nodes:

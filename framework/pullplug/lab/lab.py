@@ -21,7 +21,7 @@ from pullplug.topologies.group import Group, Topology
 from pullplug.topologies.startup import first_boot
 from pullplug.workloads.load import Load
 from pullplug.workloads.route import Route
-from pullplug.workloads.schema_change import SchemaChange
+from pullplug.workloads.schema_change import SchemaChange, rehearse
 from pullplug.workloads.schemas import Statement
 from pullplug.workloads.workload import Workload
 from pullplug.workloads.xa_commit import XaCommit
@@ -96,8 +96,7 @@ class Lab:
             lambda admin: admin.commit(),
             lambda admin: experiment.history.record(admin.durability(node.name)),
         )
-        server = Server(experiment, node)
-        experiment.finishers.append(server._finish)
+        server = Server.alone(experiment, node)
         if clock_speed != 1:
             clock.confirm_fast_clock(experiment, node, server.sql(), clock_speed)
         return server
@@ -165,9 +164,8 @@ class Lab:
         self, server: Server, prepare: Sequence[Statement], statement: Statement
     ) -> SchemaChange:
         """Prepare a database of its own for a DDL statement. Call the result to send it."""
-        change = SchemaChange(server._node, self._experiment.new_name("ddl"), prepare, statement)
-        self._experiment.readers.append((server._node, change.read))
-        return change
+        rehearsal = rehearse(server._node, self._experiment.new_name("ddl"), prepare, statement)
+        return self._experiment.watch_change(server._node, statement, rehearsal)
 
     def xa_commit(self, server: Server) -> XaCommit:
         """Prepare a table for one two-phase XA transaction. Call the result to run it."""

@@ -40,6 +40,13 @@ class Server:
         self.disk = Disk(experiment, node, self._require_tap, self.sql)
         """Storage faults."""
 
+    @classmethod
+    def alone(cls, experiment: Experiment, node: Node) -> "Server":
+        """One that is in no cluster, and so is recovered and checked by itself at the end."""
+        server = cls(experiment, node)
+        experiment.finishers.append(server._finish)
+        return server
+
     @property
     def name(self) -> str:
         return self._node.name
@@ -181,7 +188,7 @@ class Server:
     def _require_tap(self, purpose: str) -> None:
         if problem := self._experiment.runtime.tap_problem():
             raise Unavailable("tap", f"{purpose} needs the I/O tap. {problem}")
-        if not self._node.boot.tapped:
+        if self._node.boots and not self._node.boot.tapped:
             raise PullplugError(f"{purpose} needs the I/O tap, and this boot has tap=False.")
 
     def _require_undo_record(self, lose: Loss) -> None:

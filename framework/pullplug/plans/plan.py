@@ -1,6 +1,7 @@
 """A NAME.crash.toml file: a scenario as data."""
 
 import difflib
+import inspect
 import re
 import tomllib
 from pathlib import Path
@@ -17,9 +18,23 @@ from pullplug.faults.points import check_choice
 from pullplug.plans import steps
 from pullplug.plans.steps import Step, Table
 from pullplug.results.model import Kind
+from pullplug.topologies.galera import Galera
+from pullplug.topologies.group_replication import GroupReplication
+from pullplug.topologies.replica_set import ReplicaSet
+from pullplug.topologies.replication import Replication
+from pullplug.topologies.sharded import Sharded
+from pullplug.workloads.workload import Bank, Increments, Ledger, Workload
 
 FORMAT = 1
 SUFFIX = ".crash.toml"
+TOPOLOGIES: dict[str, Any] = {
+    "galera": Galera,
+    "group_replication": GroupReplication,
+    "replication": Replication,
+    "replica_set": ReplicaSet,
+    "sharded": Sharded,
+}
+WORKLOADS: dict[str, Any] = {"ledger": Ledger, "bank": Bank, "increments": Increments}
 
 
 class ServerOptions(Table):
@@ -52,6 +67,10 @@ class WorkloadOptions(Table):
     accounts: steps.Count | None = None
     shared: bool | None = None
 
+    def workload(self) -> Workload:
+        workload: Workload = WORKLOADS[self.kind](**given(self))
+        return workload
+
 
 class PlanLimits(Table):
     max_loss: steps.Seconds | None = None
@@ -73,19 +92,6 @@ class Plan(Table, kw_only=True):
     steps: list[Step]
 
 
-TOPOLOGIES: dict[str, tuple[str, ...]] = {
-    "galera": ("nodes", "provider_options"),
-    "group_replication": ("nodes", "multi_primary"),
-    "replication": ("replicas", "gtids", "semi_sync"),
-    "replica_set": ("nodes",),
-    "sharded": ("shards",),
-}
-_ANY_WORKLOAD = ("node", "clients", "table_options", "pause_seconds")
-WORKLOADS: dict[str, tuple[str, ...]] = {
-    "ledger": (*_ANY_WORKLOAD, "payload_bytes", "rows"),
-    "bank": (*_ANY_WORKLOAD, "accounts"),
-    "increments": (*_ANY_WORKLOAD, "shared"),
-}
 _STEPS: dict[str, type[Struct]] = {str(kind.__struct_config__.tag): kind for kind in get_args(Step)}
 _TABLES: dict[str, type[Struct]] = {
     "": Plan,
@@ -113,11 +119,9 @@ def plan_text(plan: Plan) -> str:
 
 
 def given(options: Struct) -> dict[str, Any]:
-    """The keys of a cluster's or a workload's table that the file sets, but for its kind."""
+    """The arguments that a table of the file sets."""
     fields = msgspec.structs.asdict(options)
-    return {
-        key: value for key, value in fields.items() if key != "kind" and value not in (None, "")
-    }
+    return {k: v for k, v in fields.items() if k not in ("kind", "node") and v not in (None, "")}
 
 
 def _convert(document: dict[str, Any]) -> Plan:
@@ -147,11 +151,13 @@ def _convert(document: dict[str, Any]) -> Plan:
 
 
 def _check_kind(
-    place: str, options: ClusterOptions | WorkloadOptions, keys: dict[str, tuple[str, ...]]
+    place: str, options: ClusterOptions | WorkloadOptions, classes: dict[str, Any]
 ) -> None:
-    _choose(f"{place}.kind", "kind", options.kind, tuple(keys))
+    _choose(f"{place}.kind", "kind", options.kind, tuple(classes))
+    taken = inspect.signature(classes[options.kind]).parameters
+    keys = tuple(key for key in options.__struct_fields__ if key in taken)
     for key in given(options):
-        _choose(place, f"key of {options.kind}", key, keys[options.kind])
+        _choose(place, f"key of {options.kind}", key, keys)
 
 
 def _check_names(value: object, table: str, place: str) -> None:

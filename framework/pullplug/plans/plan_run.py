@@ -1,7 +1,10 @@
 """Carries out a plan."""
 
 import contextlib
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import dropwhile
+from pathlib import Path
 from typing import Any
 
 from pullplug.engines.engine import DATABASE
@@ -12,33 +15,21 @@ from pullplug.errors import Inconclusive, PullplugError, TimedOut, Unavailable
 from pullplug.lab.cluster import Cluster
 from pullplug.lab.lab import Lab
 from pullplug.lab.server import Server
-from pullplug.plans import steps
-from pullplug.plans.plan import Plan, given
+from pullplug.plans import snapshot, steps
+from pullplug.plans.plan import TOPOLOGIES, Plan, given
 from pullplug.plans.settings import with_defaults
 from pullplug.plans.steps import Command, Step
 from pullplug.plans.witness import Witness
-from pullplug.topologies.galera import Galera
-from pullplug.topologies.group_replication import GroupReplication
-from pullplug.topologies.replica_set import ReplicaSet
-from pullplug.topologies.replication import Replication
-from pullplug.topologies.sharded import Sharded
 from pullplug.workloads.load import Load
+from pullplug.workloads.schema_change import Rehearsal, rehearse
 from pullplug.workloads.schemas import open_schema
-from pullplug.workloads.workload import Bank, Increments, Ledger
-
-_TOPOLOGIES: dict[str, Any] = {
-    "galera": Galera,
-    "group_replication": GroupReplication,
-    "replication": Replication,
-    "replica_set": ReplicaSet,
-    "sharded": Sharded,
-}
-_WORKLOADS: dict[str, Any] = {"ledger": Ledger, "bank": Bank, "increments": Increments}
 
 
 class PlanRun:
-    def __init__(self, lab: Lab, plan: Plan, name: str) -> None:
-        self._lab, self._plan, self._name = lab, plan, name
+    def __init__(self, lab: Lab, plan: Plan, name: str, keep: Path | None = None) -> None:
+        """`keep` is a folder for the plan's snapshot."""
+        self._lab, self._plan, self._name, self._keep = lab, plan, name, keep
+        self._rehearsal: Rehearsal | None = None
         self._cluster: Cluster | None = None
         self._servers: list[Server] = []
         self._loads: list[Load] = []
@@ -47,11 +38,17 @@ class PlanRun:
         self._lasting: list[contextlib.ExitStack] = []
 
     def run(self) -> None:
-        self.start()
+        shared = os.environ.get(snapshot.SNAPSHOT)
+        if not shared:
+            self.start()
+        done = self._restore(Path(shared)) if shared else 0
+        self.take_all(self._plan.steps[done:], first=done + 1)
+
+    def take_all(self, some: Sequence[Step], first: int = 1) -> None:
         with contextlib.ExitStack() as unfinished:
-            for number, step in enumerate(self._plan.steps, 1):
+            for number, step in enumerate(some, first):
                 with _numbered(number, optional=getattr(step, "optional", False)):
-                    self.take(step, unfinished)
+                    self._take(step, unfinished)
 
     def start(self) -> None:
         lab, plan = self._lab, self._plan
@@ -59,18 +56,16 @@ class PlanRun:
         if any(isinstance(step, steps.PowerCut) for step in plan.steps):
             lab.require("tap")
         if plan.cluster:
-            topology = _TOPOLOGIES[plan.cluster.kind](**given(plan.cluster))
+            topology = TOPOLOGIES[plan.cluster.kind](**given(plan.cluster))
             self._cluster = lab.cluster(topology, settings, write_concern=plan.write_concern)
             self._servers = list(self._cluster.nodes)
         else:
             self._servers = [
                 lab.server(settings, write_concern=plan.write_concern, **given(plan.server))
             ]
-        for workload in plan.workloads:
-            options = given(workload)
-            node = options.pop("node", None)
-            target = self.server(node) if node else self._cluster or self._servers[0]
-            self._loads.append(lab.load(target, _WORKLOADS[workload.kind](**options)))
+        for options in plan.workloads:
+            target = self.server(options.node) if options.node else self._cluster
+            self._loads.append(lab.load(target or self._servers[0], options.workload()))
 
     def server(self, name: str = "primary") -> Server:
         if name == "primary":
@@ -82,7 +77,7 @@ class PlanRun:
                 return server
         raise PullplugError(f"There is no {name}, only {', '.join(s.name for s in self._servers)}.")
 
-    def take(self, step: Step, unfinished: contextlib.ExitStack) -> None:
+    def _take(self, step: Step, unfinished: contextlib.ExitStack) -> None:
         """`unfinished` ends the lasting faults that no step has."""
         match step:
             case steps.Wait():
@@ -90,6 +85,8 @@ class PlanRun:
             case steps.StopLoads():
                 for load in self._loads:
                     load.stop()
+            case steps.Snapshot():
+                self._snapshot(step)
             case steps.Kill() | steps.PowerCut():
                 self._crash(step)
             case steps.Recover() if self._cluster:
@@ -110,8 +107,41 @@ class PlanRun:
         if step.action == "xa":
             return self._lab.xa_commit(server)
         if step.action == "change":
-            return self._lab.schema_change(server, step.during[:-1], step.during[-1])
+            rehearsal, self._rehearsal = self._rehearsal or self._rehearse(step), None
+            return self._lab._experiment.watch_change(server._node, step.during[-1], rehearsal)
         return self._sender(server, step.during) if step.during else None
+
+    def _rehearse(self, step: steps.Kill | steps.PowerCut) -> Rehearsal:
+        node, name = self.server(step.node)._node, self._lab._experiment.new_name("ddl")
+        return rehearse(node, name, step.during[:-1], step.during[-1])
+
+    def _snapshot(self, step: steps.Snapshot) -> None:
+        server = self._servers[0]
+        node, crashed = server._node, not server.running
+        if crashed and node.boot.tapped:
+            node.site.tap().forget()
+        elif not crashed:
+            later = dropwhile(lambda each: each is not step, self._plan.steps)
+            crash = next((s for s in later if isinstance(s, steps.Kill | steps.PowerCut)), None)
+            self._rehearsal = self._rehearse(crash) if crash and crash.action == "change" else None
+            server.stop()
+        if self._keep:
+            keys = [load.last_key for load in self._lab._experiment.quieten([node])]
+            state = snapshot.State(node.setup, crashed, keys, self._rehearsal)
+            snapshot.save(self._keep, node, state)
+        if not crashed:
+            server.restart()
+
+    def _restore(self, folder: Path) -> int:
+        """Returns how many steps the snapshot stands in for."""
+        experiment = self._lab._experiment
+        node, state = snapshot.restore(folder, experiment)
+        self._servers, self._rehearsal = [Server.alone(experiment, node)], state.rehearsal
+        for options, key in zip(self._plan.workloads, state.last_keys, strict=True):
+            self._loads.append(experiment.adopt_load(options.workload(), node, key))
+        if not state.crashed:
+            self._servers[0].restart()
+        return self._plan.steps.index(steps.Snapshot()) + 1
 
     def _on_server(self, step: Step, server: Server) -> None:
         match step:

@@ -51,6 +51,10 @@ class StopLoads(_Step):
     pass
 
 
+class Snapshot(_Step):
+    pass
+
+
 class Run(_NodeStep):
     statements: list[Command]
     session: str = "main"
@@ -165,6 +169,7 @@ ClusterStep = Partition | Flap | Heal | Promote
 Step = (
     Wait
     | StopLoads
+    | Snapshot
     | Run
     | Record
     | Kill
@@ -200,6 +205,8 @@ def check_steps(steps: Sequence[Step], clustered: bool, loaded: bool) -> None:
 def _check(step: Step, clustered: bool, loaded: bool) -> None:
     if isinstance(step, ClusterStep) and not clustered:
         raise PullplugError("This step needs a [cluster].")
+    if isinstance(step, Snapshot) and clustered:
+        raise PullplugError("A snapshot is of one server, and not of a [cluster].")
     if isinstance(step, Wait) and not loaded:
         raise PullplugError("`wait` needs a workload, in [[workloads]].")
     if point := getattr(step, "at", None):

@@ -1,6 +1,5 @@
 """Traces an action's file calls, and makes a plan that crashes it at each."""
 
-import contextlib
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -35,7 +34,9 @@ _MAX_STATEMENTS = 10_000
 
 def base_plan(action: str, sql: bool) -> Plan:
     """A plan whose second step from the end is the crash, at a point that is yet to be chosen."""
-    lead: list[steps.Step] = [steps.Wait(30), steps.StopLoads()]
+    # A replica set's configuration names its port, so no other lab could start on its snapshot.
+    snapshot = [steps.Snapshot()] if sql else []
+    lead: list[steps.Step] = [steps.Wait(30), *snapshot, steps.Wait(1), steps.StopLoads()]
     crash = steps.Kill(at=_ANYWHERE, optional=True)
     second: steps.Step | None = None
     if action not in ACTIONS and ("." in action or "/" in action):
@@ -45,7 +46,7 @@ def base_plan(action: str, sql: bool) -> Plan:
     if not sql and action not in ("commit", "ddl", "recovery"):
         raise PullplugError(f"Only an SQL server can be swept for {action}.")
     if action == "commit":
-        lead = lead[:1]
+        lead = lead[:-1]
     elif action == "xa":
         crash = replace(crash, action="xa")
     elif action == "ddl":
@@ -54,7 +55,8 @@ def base_plan(action: str, sql: bool) -> Plan:
         crash = replace(crash, during=["FLUSH NO_WRITE_TO_BINLOG BINARY LOGS"])
     elif action == "recovery":
         # Killed under load, or the server would have had time to tidy up.
-        lead, second = [lead[0], steps.Kill()], steps.InterruptRecovery(_ANYWHERE, optional=True)
+        lead = [lead[0], steps.Kill(), *snapshot]
+        second = steps.InterruptRecovery(_ANYWHERE, optional=True)
     return Plan(
         format=FORMAT,
         dbms=["sql" if sql else "mongo"],
@@ -63,13 +65,12 @@ def base_plan(action: str, sql: bool) -> Plan:
     )
 
 
-def trace(lab: Lab, plan: Plan) -> list[Point]:
+def trace(lab: Lab, plan: Plan, snapshot: Path) -> list[Point]:
     """Run the plan up to its crash, and then the action alone. Returns its calls, in order."""
     lab.require("tap")
-    run, crash = PlanRun(lab, plan, "trace"), plan.steps[-2]
+    run, crash = PlanRun(lab, plan, "trace", snapshot), plan.steps[-2]
     run.start()
-    for step in (*plan.steps[:-2], steps.StopLoads()):
-        run.take(step, contextlib.ExitStack())
+    run.take_all([*plan.steps[:-2], steps.StopLoads()])
     node = run.server()._node
     act = run.action(crash) if isinstance(crash, steps.Kill) else None
     tap = node.site.tap()

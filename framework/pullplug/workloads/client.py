@@ -32,7 +32,9 @@ def open_store(session: Session, table: str) -> Store:
 class Client:
     """What a workload's `step` is given. Its verbs return what became of the operation."""
 
-    def __init__(self, number: int, table: str, route: Route, random: Random) -> None:
+    def __init__(
+        self, number: int, table: str, route: Route, random: Random, last_key: int = 0
+    ) -> None:
         self.number = number
         self.random = random
         self.keys: list[int] = []
@@ -47,7 +49,7 @@ class Client:
         self._history = self.node.history
         self._last_ops: dict[int, int] = {}
         self._receipts: set[int] = set()
-        self._next_key = number
+        self.last_key = last_key - last_key % MAX_CLIENTS + number
         self._main: tuple[Session, Store] | None = None
         self._held: tuple[Session, Store] | None = None
         self._boot = 0
@@ -133,7 +135,7 @@ class Client:
             row.key: row.op
             for row in contents.rows
             if row.key % MAX_CLIENTS == self.number
-            and row.key <= self._next_key
+            and row.key <= self.last_key
             and row.key not in self._receipts
         }
         self.keys = list(self._last_ops)
@@ -195,8 +197,8 @@ class Client:
         return self._history.invoke(self.number, self._table, action, key, checksum, deltas, node)
 
     def _new_key(self) -> int:
-        self._next_key += MAX_CLIENTS
-        return self._next_key
+        self.last_key += MAX_CLIENTS
+        return self.last_key
 
     def _contents(self, payload_bytes: int) -> tuple[int, str]:
         return self.random.randrange(_TAGS), self.random.randbytes(payload_bytes // 2).hex()

@@ -27,7 +27,10 @@ _ERRORS_BEFORE_BACKOFF = 3
 class Load:
     """Runs from its making until its `with` block ends, and sits out crashes and checks."""
 
-    def __init__(self, workload: Workload, table: str, route: Route, seed: str) -> None:
+    def __init__(
+        self, workload: Workload, table: str, route: Route, seed: str, last_key: int | None = None
+    ) -> None:
+        """With the `last_key` of an earlier load on the table, this one begins paused."""
         if not 1 <= workload.clients <= MAX_CLIENTS:
             raise PullplugError(f"A workload has 1 to {MAX_CLIENTS} clients.")
         self.table = table
@@ -37,12 +40,12 @@ class Load:
         own_pause = workload.pause_seconds
         self._pause = route.pause_seconds if own_pause is None else own_pause
         self._clients = [
-            Client(number, table, route, Random(f"{seed}:{table}:{number}"))
+            Client(number, table, route, Random(f"{seed}:{table}:{number}"), last_key or 0)
             for number in range(workload.clients)
         ]
         self._slow_from = math.inf
         self._gate = threading.Condition()
-        self._paused = self._stopped = False
+        self._paused, self._stopped = last_key is not None, False
         self._working = len(self._clients)
         self._failure: BaseException | None = None
         self._threads = [
@@ -97,6 +100,10 @@ class Load:
     @property
     def has_counters(self) -> bool:
         return bool(self._workload.counters())
+
+    @property
+    def last_key(self) -> int:
+        return max(client.last_key for client in self._clients)
 
     @property
     def at_work(self) -> bool:

@@ -3,11 +3,12 @@
 import contextlib
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from pullplug.engines.engine import Admin
 from pullplug.engines.session import DatabaseError
 from pullplug.errors import PullplugError, TimedOut
-from pullplug.history.events import Outcome, SchemaRead
+from pullplug.history.events import Catalog, Outcome, SchemaRead
 from pullplug.topologies.node import Node
 from pullplug.workloads.schemas import Statement, open_schema
 
@@ -15,32 +16,46 @@ from pullplug.workloads.schemas import Statement, open_schema
 _CLEAN_UP_SECONDS = 20
 
 
+@dataclass(frozen=True)
+class Rehearsal:
+    """What a statement did to a twin of the database that waits for it."""
+
+    database: str
+    before: Catalog
+    after: Catalog
+    logged_before: int | None
+    """None without a binlog, and for a statement that changes only rows, which leaves no text."""
+
+
+def rehearse(
+    node: Node, database: str, prepare: Sequence[Statement], statement: Statement
+) -> Rehearsal:
+    with node.admin() as admin:
+        twin = open_schema(admin.session, f"{database}_twin")
+        real = open_schema(admin.session, database)
+        for schema in (twin, real):
+            schema.create()
+            for step in prepare:
+                schema.run(step)
+        logged = twin.logged_statements()
+        twin.run(statement)
+        logged = None if twin.logged_statements() == logged else real.logged_statements()
+        rehearsal = Rehearsal(database, real.catalog(), twin.catalog(), logged)
+        admin.make_durable()
+    if rehearsal.before == rehearsal.after:
+        raise PullplugError(f"{statement!r} changes nothing, so nothing could be checked.")
+    return rehearsal
+
+
 class SchemaChange:
     """Call it to send the statement. The next check reads what became of it."""
 
-    def __init__(
-        self, node: Node, database: str, prepare: Sequence[Statement], statement: Statement
-    ) -> None:
+    def __init__(self, node: Node, statement: Statement, rehearsal: Rehearsal) -> None:
         self._node = node
-        self._database = database
+        self._database = rehearsal.database
         self._statement = statement
+        self._rehearsal = rehearsal
         self._outcome: Outcome | None = None
-        with node.admin() as admin:
-            twin = open_schema(admin.session, f"{database}_twin")
-            real = open_schema(admin.session, database)
-            for schema in (twin, real):
-                schema.create()
-                for step in prepare:
-                    schema.run(step)
-            logged = twin.logged_statements()
-            twin.run(statement)
-            # A statement that changes only rows leaves no text in the binlog.
-            self._is_logged = twin.logged_statements() != logged
-            self._before, self._after = real.catalog(), twin.catalog()
-            self._logged_before = real.logged_statements()
-            admin.make_durable()
-        if self._before == self._after:
-            raise PullplugError(f"{statement!r} changes nothing, so nothing could be checked.")
 
     def __call__(self) -> None:
         with contextlib.closing(self._node.connect()) as session:
@@ -57,7 +72,8 @@ class SchemaChange:
             return
         node, schema = self._node, open_schema(admin.session, self._database)
         node.patience.until(lambda: not schema.busy(), "the server to finish its DDL")
-        found, logged = schema.catalog(), schema.logged_statements() if self._is_logged else None
+        found, rehearsal = schema.catalog(), self._rehearsal
+        logged = None if rehearsal.logged_before is None else schema.logged_statements()
 
         def orphans() -> list[str]:
             return schema.orphans(node.site.data_files(), found)
@@ -72,11 +88,11 @@ class SchemaChange:
             node.name,
             text,
             outcome,
-            self._before,
-            self._after,
+            rehearsal.before,
+            rehearsal.after,
             found,
             orphans(),
             [line for table in found for line in admin.check_table(table, self._database)],
-            None if logged is None else logged != self._logged_before,
+            None if logged is None else logged != rehearsal.logged_before,
             verb.lower(),
         )
