@@ -15,6 +15,12 @@ if TYPE_CHECKING:
 
 SERVERS = ("mariadbd", "mysqld", "mongod")
 PROGRAM_FOLDERS = ("bin", "sbin", "libexec", "usr/sbin", "usr/bin", "usr/libexec", ".")
+PLUGIN_FOLDERS = (
+    "lib*/plugin",
+    "lib*/mysql/plugin",
+    "lib*/mariadb/plugin",
+    "plugin_output_directory",
+)
 # Where MySQL's and MariaDB's builds leave their programs before they are installed.
 _CMAKE_FOLDERS = ("runtime_output_directory", "sql", "client")
 _ASK_SECONDS = 120
@@ -46,6 +52,10 @@ class Build:
                 if found := sorted(root.glob(pattern)):
                     return found[0]
         return None
+
+    def plugin(self, name: str) -> Path | None:
+        """An SQL server's plugin or component, by its file's name without the suffix."""
+        return self.find(*(f"{folder}/{name}.so" for folder in PLUGIN_FOLDERS))
 
     def read_text(self, path: Path) -> str:
         return path.read_text("utf-8")

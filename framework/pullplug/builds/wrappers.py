@@ -58,7 +58,10 @@ def wrap_programs(tree: Path, root: Path, programs: Iterable[Path], libraries: l
             loader = tree / "loaders" / program.name
             loader.unlink(missing_ok=True)
             loader.symlink_to(".." / loaders[0].relative_to(tree))
-            command = f"{quoted(loader)} {search} {quoted(program)}"
+            # The upgrade program looks for the client beside itself, and must find its wrapper.
+            renamed = program.name.endswith("upgrade") and b"--argv0" in loaders[0].read_bytes()
+            name = ' --argv0 "$0"' if renamed else ""
+            command = f"{quoted(loader)} {search}{name} {quoted(program)}"
             wrapper.write_text(_WRAPPER.format(command=command))
             wrapper.chmod(0o755)
         else:

@@ -10,9 +10,10 @@ from pullplug.checks.contents import CounterModel, check_integrity
 from pullplug.checks.findings import MAX_DETAILS, counted, some
 from pullplug.checks.loss import LossContext
 from pullplug.checks.operations import ACKNOWLEDGED, UNKNOWN, Operations
+from pullplug.checks.restore import Cut
 from pullplug.checks.rows import Differences, RowModel
 from pullplug.errors import PullplugError
-from pullplug.history.events import Audit, Binlog, Contents, Invoke, Table
+from pullplug.history.events import Audit, Binlog, Contents, Invoke, Restored, Table
 from pullplug.results.model import Finding, Kind
 
 
@@ -33,6 +34,7 @@ class Auditor:
         self._context = context
         self._tables: dict[str, _Table] = {}
         self._binlogs: dict[str, BinlogModel] = {}
+        self._restored: dict[str, float] = {}
 
     def declare(self, table: Table) -> None:
         number = len(self._tables)
@@ -44,6 +46,10 @@ class Auditor:
         self.ops.invoke(event, table.number)
         table.rows.pending.append(event.op)
 
+    def restore(self, event: Restored) -> None:
+        self._restored[event.node] = event.since
+        self._binlogs[event.node] = BinlogModel(self.ops, event.node, first_op=len(self.ops))
+
     def unaudited(self) -> int:
         return sum(len(table.rows.pending) for table in self._tables.values())
 
@@ -52,6 +58,11 @@ class Auditor:
         readable: set[int] = set()
         names = dict.fromkeys(c.table for reading in audit.readings for c in reading.tables)
         following = [reading for reading in audit.readings if not reading.stopped]
+        cuts = {
+            reading.node: Cut(self.ops, self._restored.pop(reading.node), reading)
+            for reading in following
+            if reading.node in self._restored
+        }
         for name in names:
             table = self._table(name)
             copies = [(r.node, c) for r in following for c in r.tables if c.table == name]
@@ -68,12 +79,15 @@ class Auditor:
             differences = [table.rows.compare(contents.rows) for _, contents in copies]
             for (node, contents), found in zip(copies, differences, strict=True):
                 place = f"{name} on {node}" if table.apart else name
-                yield from self._describe(found, place, node, audit.t)
+                owed = cuts[node].owed(found.lost) if node in cuts else found.lost
+                yield from self._describe(found, owed, place, node, audit.t)
                 yield from table.counters.check(contents, node)
             table.rows.settle(differences[0])
             table.counters.settle(copies[0][1])
             self.kept += len(differences[0].kept)
             touched.update(differences[0].lost)
+        for cut in cuts.values():
+            yield from cut.check()
         for reading in audit.readings:
             if reading.binlog:
                 yield from self._binlog(reading.node, reading.binlog, touched, readable, audit.t)
@@ -94,10 +108,11 @@ class Auditor:
         table.apart.update(node for node, _ in differing)
         return [copies[0], *new]
 
-    def _describe(self, found: Differences, table: str, node: str, now: float) -> Iterator[Finding]:
+    def _describe(
+        self, found: Differences, owed: list[int], table: str, node: str, now: float
+    ) -> Iterator[Finding]:
         ops = self.ops
-        if found.lost:
-            lost = sorted(found.lost)
+        if lost := sorted(owed):
             acknowledged = [op for op in lost if ops.outcome[op] == ACKNOWLEDGED]
             self.lost.update(acknowledged)
             count = len(acknowledged or lost)

@@ -14,8 +14,10 @@ _PAGE_BYTES = 4096
 
 
 class BinlogModel:
-    def __init__(self, ops: Operations, node: str) -> None:
+    def __init__(self, ops: Operations, node: str, first_op: int = 0) -> None:
+        """The binlog was begun afresh, and owes nothing for the operations before `first_op`."""
         self._ops = ops
+        self._first_op = first_op
         self._node = node
         self._files: dict[str, BinlogFile] = {}
         self._times_logged: Counter[int] = Counter()
@@ -57,6 +59,7 @@ class BinlogModel:
             op
             for op in sorted(ops)
             if logged[op] != applied[op]
+            and op >= self._first_op
             # A row that was made and deleted leaves no trace, so the engine may have lost it too.
             and not (applied[op] and is_deleted(op) and not logged[self._ops.lineage(op)[-1]])
         ]

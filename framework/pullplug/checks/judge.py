@@ -98,6 +98,8 @@ class Judge:
                     self._at_stake = self.auditor.ops.outcome.count(ACKNOWLEDGED)
                     self._unchecked_fault = True
                     self._before_fault = len(self.findings)
+            case events.Restored():
+                self.auditor.restore(event)
             case events.Isolated():
                 self.findings += self._quorum.change(event)
             case events.Observed(state):

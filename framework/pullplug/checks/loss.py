@@ -10,6 +10,8 @@ from pullplug.results.model import Fault, Finding
 _FAULT_NAMES = {
     "kill": "the kill",
     "power_cut": "the power cut",
+    "restore": "the restore",
+    "upgrade": "the upgrade",
     "partition": "the partition ended",
 }
 

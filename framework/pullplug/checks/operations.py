@@ -21,6 +21,7 @@ class Operations:
         self.digest = array("q")
         self.outcome = bytearray()
         """An operation that never completed is unknown."""
+        self.began = array("d")
         self.ended = array("d")
         self.applied = bytearray()
         """Whether the database holds the operation, as of the last audit of its table."""
@@ -38,6 +39,7 @@ class Operations:
         self.key.append(event.key)
         self.digest.append(DELETE if event.digest is None else event.digest)
         self.outcome.append(UNKNOWN)
+        self.began.append(event.t)
         self.ended.append(event.t)
         self.applied.append(False)
         self.replaced.append(NONE)

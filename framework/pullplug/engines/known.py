@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pullplug.builds.spec import Version
 from pullplug.engines.identity import MONGO_FAMILIES, Identity
+from pullplug.engines.sql.encryption import KEY_FILE
 from pullplug.engines.sql.stale_redo import ends_in_stale_redo
 from pullplug.results.model import Finding, Kind
 
@@ -147,6 +148,26 @@ KNOWN = (
         "unreadable:(disk_full|failed_binlog_write)",
     ),
     KnownFinding(
+        "after a kill early in the upgrade from 5.7, MySQL 8.0 divides by zero at each start",
+        _MYSQL,
+        (Kind.NO_RECOVERY,),
+        r"killed_upgrade_from_5\.7:SIGFPE",
+        since=(8,),
+        fixed=(8, 1),
+    ),
+    KnownFinding(
+        "MySQL never syncs its key file, so a power cut soon after a new key leaves it empty",
+        _MYSQL,
+        _BROKEN,
+        ".*:empty_keyring",
+    ),
+    KnownFinding(
+        "MariaDB never syncs a partitioned table's .par file, so a power cut leaves it empty",
+        ("mariadb",),
+        (Kind.CORRUPTION,),
+        "case:.*:empty_par",
+    ),
+    KnownFinding(
         "MariaDB's recovery leaves in the binlog the event that a kill cut in half",
         ("mariadb",),
         (Kind.BINLOG_MISMATCH,),
@@ -157,6 +178,8 @@ KNOWN = (
 
 def diagnose(identity: Identity, datadir: Path, recovery_log: list[str]) -> str:
     """The known bug that left its mark in a datadir, as it was before recovery; or nothing."""
+    if (keys := datadir / KEY_FILE).is_file() and not keys.stat().st_size:
+        return "empty_keyring"
     stale = identity.family == "mariadb" and ends_in_stale_redo(datadir, recovery_log)
     return "stale_redo" if stale else ""
 

@@ -42,6 +42,7 @@ class Setup:
     """A topology's preferences, which `options` override."""
     cluster: tuple[Option, ...] = ()
     """What makes the node part of its cluster. These override `options`."""
+    encrypted: bool = False
 
 
 def effective_value(name: str, value: str | None) -> str | None:

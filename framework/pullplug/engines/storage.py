@@ -34,6 +34,7 @@ class Symptoms:
     watchdog: str = NEVER
     page_repaired: str = NEVER
     corrupt_page: str = NEVER
+    unusable_redo: str = NEVER
     size_errors: tuple[str, ...] = ()
     """The codes of a statement that ran out of room."""
 
@@ -52,6 +53,7 @@ _SQL = Symptoms(
     watchdog=r"Semaphore wait has lasted|innodb_fatal_semaphore_wait_threshold was exceeded",
     page_repaired=r"(?i)(recover|restor)(ed|ing) page .*doublewrite",
     corrupt_page=r"Database page corruption on disk[^\]\n]*\]?",
+    unusable_redo=r"Not applying \w+ due to corruption",
     size_errors=("3", "28", "1021", "1114", "3019"),
 )
 _MONGO = Symptoms(

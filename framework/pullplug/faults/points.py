@@ -8,7 +8,19 @@ from pullplug.errors import PullplugError, Unavailable
 from pullplug.runtimes.tap.rules import KINDS
 from pullplug.topologies.node import Node
 
-ROLES = ("redo", "binlog", "binlog_index", "doublewrite", "data", "undo", "temp", "journal", "any")
+ROLES = (
+    "redo",
+    "binlog",
+    "binlog_index",
+    "doublewrite",
+    "data",
+    "undo",
+    "temp",
+    "journal",
+    "keyring",
+    "rocksdb_log",
+    "any",
+)
 
 
 @dataclass(frozen=True)

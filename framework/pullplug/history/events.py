@@ -141,6 +141,14 @@ class Injected(_Event, frozen=True):
     fault: Fault
 
 
+class Restored(_Event, frozen=True):
+    """A node's data and binlog were replaced from a backup."""
+
+    node: str
+    since: float
+    """Writes that ended before this moment must be there. Later ones must form an unbroken run."""
+
+
 class Isolated(_Event, frozen=True):
     """Until the next of these, these nodes cannot get the confirmations that a write needs."""
 
@@ -233,6 +241,7 @@ Event = (
     | Audit
     | Durability
     | Injected
+    | Restored
     | Isolated
     | Observed
     | Recovered

@@ -71,6 +71,7 @@ def conclude(
         ending = Ending(verdict, summary, voids_findings=True)
     elif verdict.red or verdict == Verdict.KNOWN:
         _keep_evidence(experiment, datadirs=verdict.red)
+    upgrades = [f"--upgrade-to={target.dbms.spec}" for target in experiment.upgrades]
     return replace(
         blank,
         verdict=verdict,
@@ -88,6 +89,7 @@ def conclude(
         seconds=round(experiment.history.now(), 2),
         control=experiment.control,
         ending=ending,
+        options=list(dict.fromkeys([*blank.options, *upgrades])),
     )
 
 
@@ -130,7 +132,7 @@ def _keep_evidence(experiment: Experiment, datadirs: bool) -> None:
                 # A server that died by itself was never about to be recovered.
                 if node.boots and node.boot.died_unasked:
                     experiment.snapshots.take(node)
-                note = experiment.snapshots.keep(node, experiment.target.dbms, experiment.folder)
+                note = experiment.snapshots.keep(node, experiment.current.dbms, experiment.folder)
                 if note:
                     experiment.note(note)
         except (OSError, PullplugError) as error:

@@ -70,6 +70,11 @@ class Disk:
             load.pause()
         return torn
 
+    def sync(self) -> None:
+        """Let all that was written so far reach the disk, as it does in time. That is no fault."""
+        if self._node.boot.tapped:
+            self._node.site.tap().forget()
+
     def leave_free(self, megabytes: float) -> None:
         """Fill the volume with a ballast file, up to this much from full."""
         size = self._volume().megabytes * MEGABYTE

@@ -11,6 +11,7 @@ from pullplug.checks.judge import Judge
 from pullplug.checks.verdict import Control, label
 from pullplug.engines.engine import Admin, Engine
 from pullplug.engines.identify import Target
+from pullplug.engines.identity import Identity
 from pullplug.engines.known import known_reference
 from pullplug.engines.session import DatabaseError
 from pullplug.engines.setup import Setup
@@ -27,10 +28,12 @@ from pullplug.runtimes.site import SiteRequest
 from pullplug.topologies.node import Node
 from pullplug.topologies.template import template
 from pullplug.workloads.client import open_store
+from pullplug.workloads.command import Command
 from pullplug.workloads.load import Load
 from pullplug.workloads.route import Route
 from pullplug.workloads.schema_change import Rehearsal, SchemaChange
 from pullplug.workloads.schemas import Statement
+from pullplug.workloads.tables import table_options
 from pullplug.workloads.workload import Workload
 
 Reader = Callable[[Admin], Iterable[Event]]
@@ -44,6 +47,10 @@ class Experiment:
         self, target: Target, options: RunOptions, folder: Path, control: Control | None = None
     ) -> None:
         self.target = target
+        self.current = target
+        """The version that has the datadir now, which an upgrade changes."""
+        self.upgrades: list[Target] = []
+        self._found_by: list[Identity] = []
         self.options = options
         self.folder = folder
         self.control = control
@@ -52,6 +59,7 @@ class Experiment:
         self.volumes: dict[str, Volume] = {}
         """By the name of the node that has one."""
         self.loads: list[Load] = []
+        self.commands: list[Command] = []
         self.readers: list[tuple[Node, Reader]] = []
         self.finishers: list[Callable[[], object]] = []
         """Each brings a server or a cluster up, if it is down, and audits it."""
@@ -97,6 +105,15 @@ class Experiment:
         )
         return self.nodes[-1]
 
+    def template(self, setup: Setup) -> Path:
+        return template(self.current, setup, self.options.new_runtime, self.options.patience)
+
+    def move_to(self, target: Target) -> None:
+        """Later findings are this version's."""
+        self.findings()
+        self.current = target
+        self.upgrades += [target] if target is not self.target else []
+
     def new_name(self, stem: str) -> str:
         self._names[stem] += 1
         return stem if self._names[stem] == 1 else f"{stem}_{self._names[stem]}"
@@ -107,7 +124,9 @@ class Experiment:
         """Make the table on `writer`, let `settle` make it last, and start the clients."""
         table, counters = self._table_for(workload), dict(workload.counters())
         with writer.admin() as admin:
-            open_store(admin.session, table).create(counters, workload.table_options)
+            open_store(admin.session, table).create(
+                counters, table_options(workload, writer, admin)
+            )
         settle()
         self.history.record(Table(table, counters, workload.mismatch))
         self.loads.append(Load(workload, table, route, str(self.random.random())))
@@ -127,6 +146,9 @@ class Experiment:
     def loads_on(self, nodes: Sequence[Node]) -> list[Load]:
         return [load for load in self.loads if any(map(load.uses, nodes))]
 
+    def commands_on(self, nodes: Sequence[Node]) -> list[Command]:
+        return [each for each in self.commands if any(each.node is node for node in nodes)]
+
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
@@ -142,6 +164,8 @@ class Experiment:
     def quieten(self, nodes: Sequence[Node]) -> list[Load]:
         """Pause the loads on these nodes until the next audit, and wait until they are idle."""
         loads = self.loads_on(nodes)
+        for command in self.commands_on(nodes):
+            command.pause()
         for load in loads:
             load.pause()
         for load in loads:
@@ -176,11 +200,16 @@ class Experiment:
         for finding in self.findings():
             if not (finding.expected or finding.known or finding.kind == Kind.SLOW_RECOVERY):
                 raise ServerFailed(finding.message)
+        for command in self.commands:
+            if any(command.node.name == reading.node for reading in readings):
+                command.resume()
         for load, contents in zip(loads, readings[0].tables, strict=True):
             load.resume(contents)
 
     def verify(self) -> Ops:
         """Stop the loads and audit everything, unless nothing has happened since the last time."""
+        for command in self.commands:
+            command.stop()
         for load in self.loads:
             load.stop()
         if self._verified_bytes != self.history.path.stat().st_size:
@@ -200,8 +229,9 @@ class Experiment:
     def findings(self) -> list[Finding]:
         """All so far, with those that are expected or known marked so."""
         self.judge.feed(self._reader.events())
-        identity = self.target.engine.identity
-        return label(self.judge.findings, self.control, lambda f: known_reference(identity, f))
+        found, by = self.judge.findings, self._found_by
+        by += [self.current.engine.identity] * (len(found) - len(by))
+        return label(found, self.control, lambda f: known_reference(by[found.index(f)], f))
 
     def close(self) -> None:
         self.undo.close()

@@ -12,13 +12,17 @@ from pullplug.errors import PullplugError, Unavailable
 from pullplug.lab import clock
 from pullplug.lab.cluster import Cluster
 from pullplug.lab.experiment import Experiment
+from pullplug.lab.keys import make_keys
 from pullplug.lab.machine import machine_probe
 from pullplug.lab.member import Member
 from pullplug.lab.server import Server
 from pullplug.lab.setups import Settings, scenario_setup
+from pullplug.lab.upgrade import successor
 from pullplug.results.model import Cell, Dbms, Fault, Finding, Measurement, Ops
 from pullplug.topologies.group import Group, Topology
 from pullplug.topologies.startup import first_boot
+from pullplug.workloads import sysbench
+from pullplug.workloads.command import Command
 from pullplug.workloads.load import Load
 from pullplug.workloads.route import Route
 from pullplug.workloads.schema_change import SchemaChange, rehearse
@@ -66,6 +70,7 @@ class Lab:
         memory_mb: int | None = None,
         volume_mb: int | None = None,
         clock_speed: int = 1,
+        encrypted: bool = False,
         tap: bool = True,
     ) -> Server:
         """Start a server on an empty database.
@@ -73,7 +78,8 @@ class Lab:
         `settings` are keyed as for --dbms-set. MongoDB runs as a replica set of one, unless it is
         `standalone`. `redo_mb` sizes InnoDB's redo log on any version. `memory_mb` limits a
         container's memory. `volume_mb` puts the datadir on a volume of its own, which can be
-        filled. `clock_speed` speeds up an SQL server's clock in its first boot.
+        filled. `clock_speed` speeds up an SQL server's clock in its first boot. `encrypted`
+        gives an SQL server a key file, and has it encrypt its logs and the workloads' tables.
         """
         experiment = self._experiment
         mongo = self.dbms.family in MONGO_FAMILIES
@@ -85,10 +91,14 @@ class Lab:
             may_override=experiment.control is not None,
         )
         replica_set = "pullplug" if mongo and not standalone else ""
-        setup = replace(setup, redo_mb=redo_mb, replica_set=replica_set)
+        setup = replace(setup, redo_mb=redo_mb, replica_set=replica_set, encrypted=encrypted)
+        if encrypted:
+            self.require("encryption")
         if clock_speed != 1:
             setup = clock.with_fast_clock(experiment, setup, clock_speed)
         node = experiment.add_node(setup, memory_mb=memory_mb, volume_mb=volume_mb)
+        if encrypted:
+            make_keys(experiment, node)
         first_boot(
             node,
             tap and self.has("tap"),
@@ -150,6 +160,30 @@ class Lab:
 
         return self._experiment.start_load(workload, Route.to(node), node, make_durable)
 
+    def command(self, server: Server, words: Sequence[str], ready: str = "") -> Command:
+        """Run a program over and over as load that is not checked, whenever the server is up.
+
+        In its words, {socket}, {host}, {port}, {password} and {database} stand for the server's.
+        Each start waits until it has printed `ready`.
+        """
+        command = self._command(server, words, ready)
+        command.resume()
+        return command
+
+    def sysbench(self, server: Server, test: str = "oltp_read_write", *options: str) -> Command:
+        """Prepare one of sysbench's tests in a database of its own, and run it as a command."""
+        self.require("sql")
+        self.require("sysbench")
+        words = sysbench.sysbench_words(test, options, bool(server._node.site.endpoint.socket))
+        with server.sql() as db:
+            db.execute(f"CREATE DATABASE {sysbench.DATABASE}")
+        command = self._command(server, [*words, "run"], sysbench.READY)
+        command.run_first([*words, "prepare"])
+        with server._node.admin() as admin:
+            admin.make_durable()
+        command.resume()
+        return command
+
     def wait_until(self, condition: Callable[[], T | None], what: str, seconds: float = 60) -> T:
         """Return the first true value of `condition`. `what` completes "waited for ..."."""
 
@@ -203,10 +237,23 @@ class Lab:
         """Stop the loads, recover any server that is down, and run every check a last time."""
         return self._experiment.verify()
 
+    def _command(self, server: Server, words: Sequence[str], ready: str) -> Command:
+        experiment = self._experiment
+        log = experiment.folder / f"{experiment.new_name('command')}.log"
+        experiment.commands.append(Command(server._node, words, log, ready))
+        experiment.undo.callback(experiment.commands[-1].close)
+        return experiment.commands[-1]
+
     def _lack(self, capability: str) -> str | None:
         experiment, engine = self._experiment, self._experiment.target.engine
         if check_name(capability) == "tap":
             return experiment.runtime.tap_problem()
+        if capability == "upgrade":
+            try:
+                successor(experiment)
+            except Unavailable as lack:
+                return str(lack)
+            return None
         if probe := machine_probe(capability, experiment.options.work_dir):
             return probe()
         if capability in engine.capabilities | storage_capabilities(engine.identity):

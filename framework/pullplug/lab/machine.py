@@ -45,6 +45,7 @@ PROBES = (
     Probe("namespaces", "clusters, and real small volumes", volume_problem),
     Probe("hole_punching", "page compression", lambda: hole_problem(Path(tempfile.gettempdir()))),
     Probe("rsync", "copies of sparse files", _program("rsync")),
+    Probe("sysbench", "sysbench as background load", _program("sysbench")),
     Probe("fast_clock", "semaphore waits in seconds", fast_clock_problem),
 )
 

@@ -1,6 +1,7 @@
 """What the user asked of a whole run."""
 
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,8 @@ class RunOptions:
     full_size: bool = False
     """Leave the sizes in the user's configs as they are."""
     workers: int = 1
+    successor: Callable[[Target], Target | None] = field(default=lambda target: None, repr=False)
+    """The next newer server of a family, among those that were chosen."""
     _adapted: dict[Engine, Adapted] = field(default_factory=dict, repr=False, compare=False)
 
     def new_runtime(self, target: Target) -> Runtime:

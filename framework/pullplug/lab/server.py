@@ -1,7 +1,7 @@
 """One server, as a scenario sees it."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -17,10 +17,15 @@ from pullplug.faults.pause import pause
 from pullplug.faults.points import CrashPoint, check_choice
 from pullplug.faults.recovery import kill_during_recovery
 from pullplug.history.events import Checked, Event, Reported
+from pullplug.lab import keys
+from pullplug.lab.attempt import Attempt
+from pullplug.lab.backup import Backup, BackupRun
 from pullplug.lab.disk import Disk
 from pullplug.lab.experiment import Experiment
+from pullplug.lab.restore import Restorer
 from pullplug.lab.retune import set_global
 from pullplug.lab.setups import Settings
+from pullplug.lab.upgrade import Upgrade
 from pullplug.results.model import Fault, Finding, Recovery
 from pullplug.topologies import startup
 from pullplug.topologies.node import Node
@@ -37,6 +42,8 @@ class Server:
         self._experiment = experiment
         self._node = node
         self._backlog: int | None = None
+        self._restorer = Restorer(experiment, node)
+        self._rotations = 0
         self.disk = Disk(experiment, node, self._require_tap, self.sql)
         """Storage faults."""
 
@@ -168,6 +175,93 @@ class Server:
         startup.restart(self._node, tap and self._can_tap())
         self._experiment.audit([self._node])
 
+    def back_up(
+        self,
+        *,
+        dump: bool = False,
+        options: Sequence[str] = (),
+        during: Callable[[], object] = lambda: None,
+        kill_at: CrashPoint | None = None,
+    ) -> Backup:
+        """Take a hot physical backup, or a `dump`, while the loads go on.
+
+        `options` go to the program. `during` is called over and over meanwhile. `kill_at` kills the
+        backup at a call on its own files; where the server makes it, that is killed and recovered.
+        """
+        self._require_alone("A backup")
+        self._require_running()
+        if kill_at:
+            self._require_tap("Killing a backup")
+        backup = BackupRun(self._experiment, self._node, dump).take(options, during, kill_at)
+        if kill_at and not self.running:
+            self.recover()
+        return backup
+
+    def restore(
+        self,
+        backup: Backup,
+        settings: Settings | None = None,
+        *,
+        roll_forward: bool = False,
+        check: bool = True,
+        tap: bool = True,
+    ) -> Attempt:
+        """Lose the datadir, start from a backup with these further settings, and run every check.
+
+        With `roll_forward`, the binlogs outlive the datadir and are replayed. Without `check`,
+        the next recovery has the first look, so that a crash can follow at once.
+        """
+        tapped = tap and self._can_tap()
+        attempt = self._restorer.restore(backup, roll_forward, settings or {}, tapped)
+        if check or not self.running:
+            self._carry_on()
+        return attempt
+
+    def upgrade(self, kill_at: CrashPoint | None = None, tap: bool = True) -> Attempt:
+        """Stop cleanly if need be, hand the datadir to the next version, and run every check.
+
+        With `kill_at`, a first try is killed there.
+        """
+        self._require_alone("An upgrade")
+        upgrade = Upgrade(self._experiment, self._node, tap and self._can_tap())
+        if kill_at and (problem := self._experiment.runtime.tap_problem()):
+            raise Unavailable("tap", f"Killing an upgrade needs the I/O tap. {problem}")
+        if self.running:
+            self.stop()
+        self._before_boot()
+        attempt = upgrade.run(kill_at)
+        self._carry_on()
+        return attempt
+
+    def rotate_key(self) -> None:
+        """Have an encrypted server change its keys."""
+        self._rotations += 1
+        keys.rotate_key(self._node, self._rotations)
+
+    def start_without_key(self) -> str:
+        """Start a server that is down without its key file, end it, and put the file back.
+
+        Returns how it refused. To serve a workload's rows is a finding.
+        """
+        self._before_boot()
+        return keys.start_without_key(self._experiment, self._node, self._can_tap())
+
+    def _carry_on(self) -> None:
+        self._backlog = None
+        if self.running:
+            self._experiment.audit([self._node])
+        else:
+            self.recover()
+
+    def _require_running(self) -> None:
+        self._node.watch()
+        if not self.running:
+            raise PullplugError(f"{self.name} is not running. Call recover() first.")
+
+    def _require_alone(self, purpose: str) -> None:
+        if self._node.site.layout.peer:
+            raise PullplugError(f"{purpose} is of a server by itself, and not of a cluster's node.")
+
     def _finish(self) -> None:
         self._node.watch()
         if self.running:
@@ -209,9 +303,9 @@ class Server:
 
     def _kill(self, at: CrashPoint | None, during: Callable[[], object] | None) -> Fault:
         node = self._node
-        node.watch()
-        if not self.running:
-            raise PullplugError(f"{self.name} is not running. Call recover() first.")
+        self._require_running()
+        for command in self._experiment.commands_on([node]):
+            command.check()
         if during and not at:
             raise PullplugError("`during` needs a crash point, `at`, that says when to strike.")
         if at and not during and not self._can_tap():

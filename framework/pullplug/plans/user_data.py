@@ -7,11 +7,11 @@ from pullplug.engines.engine import DATABASE, HARNESS_DATABASE, Admin
 from pullplug.engines.mongo.session import MongoSession, classified
 from pullplug.engines.session import DatabaseError
 from pullplug.engines.sql.session import SqlSession, quote_name
+from pullplug.engines.sql.tools import SERVERS_OWN
 from pullplug.errors import PullplugError
 
 Subject = tuple[str, Iterable[Sequence[object]]]
 
-_SQL_OWN = {"mysql", "sys", "information_schema", "performance_schema", HARNESS_DATABASE}
 _MONGO_OWN = {"admin", "local", "config", HARNESS_DATABASE}
 _MEMORY = re.compile(r"^\).*\bENGINE=(MEMORY|HEAP)\b", re.M)
 _LOCK_TIMEOUT = "1205"
@@ -45,7 +45,7 @@ class UserData:
         # What a session shows of a row or a definition must not depend on global settings.
         db.execute(f"SET lock_wait_timeout = {_LOCK_SECONDS}, sql_mode = '', time_zone = '+00:00'")
         for (database,) in db.query("SHOW DATABASES"):
-            if database in _SQL_OWN:
+            if database in SERVERS_OWN:
                 continue
             for table, kind in db.query(f"SHOW FULL TABLES FROM {quote_name(database)}"):
                 if (

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
 from pullplug.checks.findings import counted
+from pullplug.engines.engine import DATABASE
 from pullplug.errors import PullplugError
 from pullplug.lab.server import Server
 from pullplug.plans.readings import Difference, Readings
@@ -68,7 +69,9 @@ class Witness:
         found, data = self.read(server, check=True)
         for table, why in data.damage.items():
             message = f"{table} cannot be read, or fails the server's own check: {why}"
-            yield Finding(Kind.CORRUPTION, message, "", f"case:{self._name}")
+            path = (table if "." in table else f"{DATABASE}.{table}").replace(".", "/")
+            cause = ":empty_par" if server._node.site.data_files().get(f"{path}.par") == 0 else ""
+            yield Finding(Kind.CORRUPTION, message, "", f"case:{self._name}{cause}")
         for subject, difference in self.readings.differences(expected, found).items():
             if subject not in data.damage:
                 yield self.describe(subject, difference, "before the crash", "after recovery")

@@ -38,6 +38,9 @@ def add_arguments(group: pytest.OptionGroup) -> None:
         choices=("native", "docker"),
         help="where servers run (default: images in containers, the rest natively)",
     )
+    repeatable(
+        "--upgrade-to", "SPEC", "a server to upgrade to, and not to test by itself; repeatable"
+    )
     repeatable("--dbms-config", "[FAMILY:]FILE", "your own my.cnf or mongod.conf; repeatable")
     group.addoption(
         "--full-size",

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pytest
 
@@ -36,7 +37,9 @@ class Run:
             self.servers = Servers(
                 from_controller(config).get("dbms") or config.option.dbms,
                 config.option.dbms_runtime,
+                config.option.upgrade_to,
             )
+        self._options = replace(self._options, successor=self.servers.successor)
         self.cases = Cases(self.servers, self._options, self._folder)
         config.pluginmanager.register(self, "pullplug-run")
         config.pluginmanager.register(self.cases, "pullplug-cases")

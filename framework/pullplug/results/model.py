@@ -39,6 +39,7 @@ class Kind(StrEnum):
     DIVERGENCE = "divergence"
     LOST_UPDATE = "lost_update"
     MINORITY_WRITE = "minority_write"
+    UNPROTECTED_DATA = "unprotected_data"
     FAILED_ASSERTION = "failed_assertion"
 
 

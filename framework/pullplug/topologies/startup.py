@@ -1,15 +1,17 @@
 """Waits for a booting node, and times it."""
 
 import contextlib
+import re
 from collections.abc import Callable
 
 from pullplug.engines.engine import Admin
 from pullplug.engines.session import DatabaseError
+from pullplug.engines.storage import symptoms
 from pullplug.errors import PullplugError, ServerFailed
 from pullplug.history.events import NotRecovered, Recovered
 from pullplug.results.model import Recovery
 from pullplug.topologies.boot import describe_exit, rule_out_foreign_kill
-from pullplug.topologies.node import Node
+from pullplug.topologies.node import LAST_LINES, Node
 
 HANG_SECONDS = 60.0
 """A server that logs nothing and uses next to no CPU for this long is hung, not slow."""
@@ -66,6 +68,11 @@ class Startup:
         self._boot.follow()
         return round(self._boot.age(), 3)
 
+    def _has_lost_its_way(self) -> bool:
+        """A server may spin for ever on redo that it cannot apply."""
+        pattern = symptoms(self._node.engine.identity).unusable_redo
+        return any(re.search(pattern, line) for _, line in self._boot.timed_lines[-LAST_LINES:])
+
     def _demand_progress(self, lines: int, goal: str) -> None:
         age = self._boot.age()
         since, lines_then, cpu_then = self._mark
@@ -73,7 +80,8 @@ class Startup:
             return
         cpu = self._boot.process.cpu_seconds() or 0.0
         # Once it answers with errors, its log and its CPU time are only the echo of our asking.
-        busy = lines > lines_then or cpu - cpu_then > _BUSY_SHARE * (age - since)
+        working = cpu - cpu_then > _BUSY_SHARE * (age - since) and not self._has_lost_its_way()
+        busy = lines > lines_then or working
         if busy and not self._last_error:
             self._mark = (age, lines, cpu)
         limit = self._node.patience.seconds(_MAX_SECONDS)
@@ -96,7 +104,7 @@ def first_boot(node: Node, tapped: bool, *steps: Callable[[Admin], object]) -> N
 
 
 def refusal(node: Node, how: str) -> PullplugError:
-    _give_up(node)
+    give_up(node)
     lines = node.engine.logs.error_lines(node.boot.lines())[:3] or node.last_lines()[-3:]
     return PullplugError(
         f"{node.engine.identity} would not start: it {how}. It said: {' | '.join(lines)} "
@@ -145,15 +153,16 @@ def recover(
     return recovery
 
 
-def not_recovered(node: Node, how: str) -> ServerFailed:
-    _give_up(node)
+def not_recovered(node: Node, how: str, signature: str = "") -> ServerFailed:
+    give_up(node)
     logs, lines = node.engine.logs, node.boot.lines()
     excerpt = list(dict.fromkeys([*logs.error_lines(lines)[:10], *node.last_lines()]))
-    node.history.record(NotRecovered(node.history.now(), node.name, how, excerpt))
+    node.history.record(NotRecovered(node.history.now(), node.name, how, excerpt, signature))
     return ServerFailed(f"{node.name} did not recover: it {how}.")
 
 
-def _give_up(node: Node) -> None:
+def give_up(node: Node) -> None:
+    """End a boot that is going nowhere. Its log has been accounted for."""
     node.boot.expected_to_end = node.boot.crash_reported = True
     if node.running:
         with contextlib.suppress(OSError):

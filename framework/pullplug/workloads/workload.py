@@ -16,6 +16,8 @@ class Workload(ABC):
     """A table of rows that clients write, each its own. Every check applies to any subclass."""
 
     clients: int = 4
+    engine: str = ""
+    """An SQL server's storage engine, if it is not to be InnoDB."""
     table_options: str = ""
     """SQL that follows the columns in CREATE TABLE."""
     pause_seconds: float | None = None

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pullplug.engines.engine import DATABASE, Admin
 from pullplug.engines.session import DatabaseError
 from pullplug.engines.sql.binlog import xa_state
-from pullplug.engines.sql.session import SqlSession
+from pullplug.engines.sql.session import as_sql
 from pullplug.history.events import XaRead
 from pullplug.topologies.node import Node
 
@@ -19,7 +19,7 @@ class XaCommit:
         self._told: str | None = None
         self._sent_commit = False
         with node.admin() as admin:
-            _sql(admin.session).execute(
+            as_sql(admin.session).execute(
                 f"CREATE TABLE {self._table} (id INT PRIMARY KEY) ENGINE=InnoDB"
             )
             admin.make_durable()
@@ -30,7 +30,7 @@ class XaCommit:
 
     def __call__(self) -> None:
         xid = f"'{self._name}'"
-        with contextlib.closing(_sql(self._node.connect())) as db:
+        with contextlib.closing(as_sql(self._node.connect())) as db:
             self._told = "absent"
             try:
                 for step in (
@@ -51,15 +51,10 @@ class XaCommit:
         told, self._told = self._told, None
         if told is None:
             return
-        db = _sql(admin.session)
+        db = as_sql(admin.session)
         prepared = any(self._name in str(row[3]) for row in db.query("XA RECOVER"))
         committed = db.value(f"SELECT COUNT(*) FROM {self._table}")
         engine = "prepared" if prepared else "committed" if committed else "absent"
         yield XaRead(self._node.name, told, self._sent_commit, engine, xa_state(db, self._name))
         if prepared:  # As its transaction manager would. A clean stop waits for none.
             db.execute(f"XA {'COMMIT' if self._sent_commit else 'ROLLBACK'} '{self._name}'")
-
-
-def _sql(session: object) -> SqlSession:
-    assert isinstance(session, SqlSession)
-    return session

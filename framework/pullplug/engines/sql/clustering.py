@@ -25,10 +25,7 @@ def cluster_capabilities(build: Build, identity: Identity) -> set[str]:
     found = {"replication"} if identity.family != "pxc" else set()
     if identity.family in ("mariadb", "pxc"):
         return found | ({"galera"} if galera_provider(build) else set())
-    plugin = ("lib*/plugin", "lib*/mysql/plugin", "plugin_output_directory")
-    if identity.version >= (8, 0, 22) and build.find(
-        *(f"{p}/group_replication.so" for p in plugin)
-    ):
+    if identity.version >= (8, 0, 22) and build.plugin("group_replication"):
         found.add("group_replication")
     return found
 

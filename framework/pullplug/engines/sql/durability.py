@@ -19,11 +19,14 @@ _SHOWN = (
     "binlog_format",
     "gtid_mode",
     "debug_no_sync",
+    "rocksdb_flush_log_at_trx_commit",
 )
 _UNSYNCED = ("nosync", "littlesync", "O_DIRECT_NO_FSYNC")
 _HAZARDS: tuple[tuple[str, Callable[[str], bool], tuple[str, ...]], ...] = (
     ("innodb_flush_log_at_trx_commit", lambda value: value == "0", ("kill", "power_cut")),
     ("innodb_flush_log_at_trx_commit", lambda value: value == "2", ("power_cut",)),
+    ("rocksdb_flush_log_at_trx_commit", lambda value: value == "0", ("kill", "power_cut")),
+    ("rocksdb_flush_log_at_trx_commit", lambda value: value == "2", ("power_cut",)),
     # With a binlog, its sync is the commit: the engine syncs only the prepare.
     ("sync_binlog", lambda value: value != "1", ("power_cut", "binlog")),
     # Without fsync, O_DIRECT leaves writes in the disk's own cache.
@@ -33,6 +36,7 @@ _HAZARDS: tuple[tuple[str, Callable[[str], bool], tuple[str, ...]], ...] = (
 )
 SAFE_VALUES = {
     "innodb_flush_log_at_trx_commit": "1",
+    "rocksdb_flush_log_at_trx_commit": "1",
     "sync_binlog": "1",
     "innodb_flush_method": "O_DIRECT",
     "debug_no_sync": "OFF",

@@ -11,8 +11,10 @@ from pullplug.engines.sql import options
 from pullplug.engines.sql.account import ACCOUNT_FILE, account_script
 from pullplug.engines.sql.admin import SqlAdmin
 from pullplug.engines.sql.clustering import cluster_capabilities
+from pullplug.engines.sql.encryption import KEY_FILE, keyring_for
 from pullplug.engines.sql.logs import MARIADB_LOGS, MYSQL_LOGS
 from pullplug.engines.sql.session import SqlSession
+from pullplug.engines.sql.tools import SqlTools
 from pullplug.errors import PullplugError
 from pullplug.runtimes.ports import LOOPBACK
 from pullplug.runtimes.site import Endpoint, Launch, Layout
@@ -24,6 +26,8 @@ _ROLES = {
     "doublewrite": r"(\.dblwr|/xb_doublewrite)$",
     "data": r"(\.ibd|/ibdata\d+)$",
     "undo": r"/undo_?\d+$|\.ibu$",
+    "keyring": rf"^data/{KEY_FILE}[^/]*$",
+    "rocksdb_log": r"^data/[#.]rocksdb/\d+\.log$",
     "temp": r"/ibtmp\d+$|\.ibt$|^tmp/",
 }
 # MariaDB, and MySQL before 8.0.20, keep the doublewrite buffer in the system tablespace. Undo is
@@ -51,6 +55,12 @@ class SqlEngine:
         found = {"sql", "transactions", "binlog", "redo", "undo", "doublewrite"}
         if self.identity.version >= ((10, 6, 1) if self.mariadb else (8,)):
             found.add("atomic_ddl")
+        if keyring_for(self.build, self.identity):
+            found.add("encryption")
+        if self.build.plugin("ha_rocksdb"):
+            found.add("myrocks")
+        if not self.build.container_image:
+            found |= SqlTools(self.build, self.identity).capabilities()
         return frozenset(found | cluster_capabilities(self.build, self.identity))
 
     @cached_property
@@ -104,7 +114,9 @@ class SqlEngine:
         if layout.password and layout.first_boot:
             galera = "wsrep_provider" in dict(setup.cluster)
             private[ACCOUNT_FILE] = account_script(layout.password, galera)
-        return Launch(argv, {"my.cnf": text}, setup.env, private)
+        launch = Launch(argv, {"my.cnf": text}, setup.env, private)
+        keyring = keyring_for(self.build, self.identity) if setup.encrypted else None
+        return keyring.launch(layout, launch) if keyring else launch
 
     def for_inspection(self, setup: Setup) -> Setup:
         alone = (("loose_skip_slave_start", None), ("loose_skip_replica_start", None))

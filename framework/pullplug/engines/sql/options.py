@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable
 
-from pullplug.builds.build import Build
+from pullplug.builds.build import PLUGIN_FOLDERS, Build
 from pullplug.engines.identity import Identity
 from pullplug.engines.setup import Option, Setup, effective_value
 from pullplug.engines.sql.account import ACCOUNT_FILE
+from pullplug.engines.sql.encryption import keyring_for
 from pullplug.errors import PullplugError
 from pullplug.runtimes.ports import EVERYWHERE
 from pullplug.runtimes.site import Layout
@@ -30,7 +31,6 @@ _BASELINE_REDO_MB = 32
 _NO_TELEMETRY: tuple[Option, ...] = (("loose_percona_telemetry_disable", "1"),)
 # An installed server first, then a CMake build tree.
 _MESSAGES = ("share/english", "share/*/english", "sql/share/english")
-_PLUGINS = ("lib*/plugin", "lib*/mysql/plugin", "lib*/mariadb/plugin", "plugin_output_directory")
 
 # These place the server and connect it to the harness.
 OWNED = re.compile(
@@ -39,7 +39,7 @@ OWNED = re.compile(
 )
 _PROMISES = re.compile(
     r"innodb_flush_log_at_.*|innodb_flush_method|innodb_doublewrite|sync_.*|log_bin|gtid_mode"
-    r"|binlog_format|debug_no_sync|.*timeout"
+    r"|binlog_format|debug_no_sync|rocksdb_flush_log_at_trx_commit|.*timeout"
 )
 # The setting without which no file has a role, or none of that role gets a call.
 _NEEDED: dict[tuple[str, str | None], str] = {
@@ -90,6 +90,7 @@ def option_file(
     build: Build, identity: Identity, layout: Layout, setup: Setup, tapped: bool
 ) -> str:
     mariadb = identity.family == "mariadb"
+    keyring = keyring_for(build, identity) if setup.encrypted else None
     sections: dict[str, Iterable[Option]] = {
         # 5.7 refuses a binlog without a server id.
         # Packaged builds would use /var/lib/mysql-files, and refuse to start without it.
@@ -101,11 +102,13 @@ def option_file(
         ]
         if setup.baseline
         else [],
+        "Encryption": keyring.encrypting() if keyring else [],
         "Cluster defaults": setup.defaults,
         "Settings": [*setup.options, *(_redo(identity, setup.redo_mb) if setup.redo_mb else ())],
         "Cluster": setup.cluster,
         "Set by pullplug": [
             *_placement(build, mariadb, layout, tapped),
+            *(keyring.loading(layout) if keyring else ()),
             *_listening(layout),
             *(_NO_TELEMETRY if identity.family in ("percona", "pxc") else ()),
         ],
@@ -135,7 +138,7 @@ def _placement(build: Build, mariadb: bool, layout: Layout, tapped: bool) -> lis
     ]
     if messages := build.find(*(f"{folder}/errmsg.sys" for folder in _MESSAGES)):
         options.append(("lc_messages_dir", str(messages.parent.parent)))
-    if plugins := build.find(*_PLUGINS):
+    if plugins := build.find(*PLUGIN_FOLDERS):
         options.append(("plugin_dir", str(plugins)))
     if layout.as_root:
         options.append(("user", "root"))

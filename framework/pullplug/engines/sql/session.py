@@ -124,6 +124,12 @@ class SqlSession:
         self.close()
 
 
+def as_sql(session: object) -> SqlSession:
+    """For code that is reached only with an SQL server."""
+    assert isinstance(session, SqlSession)
+    return session
+
+
 def _any_certificate() -> ssl.SSLContext:
     """The server is our own, on loopback, and made up its certificate."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

@@ -1,0 +1,43 @@
+"""A backup holds what was acknowledged before it began, and shows the data as of one moment."""
+
+from collections.abc import Iterator
+
+from pullplug.checks.findings import MAX_DETAILS, counted
+from pullplug.checks.operations import ACKNOWLEDGED, Operations
+from pullplug.history.events import Reading
+from pullplug.results.model import Finding, Kind
+
+
+class Cut:
+    """The first reading of a restored node."""
+
+    def __init__(self, ops: Operations, since: float, reading: Reading) -> None:
+        self._ops, self._since, self._node = ops, since, reading.node
+        held = (row for contents in reading.tables for row in contents.rows)
+        genuine = (r.op for r in held if 0 <= r.op < len(ops) and ops.digest[r.op] == r.digest)
+        self._newest = max(genuine, default=None)
+        self.later: list[int] = []
+        """Writes that are gone, and that the backup did not have to hold."""
+
+    def owed(self, gone: list[int]) -> list[int]:
+        """Those that the backup had to hold."""
+        self.later += (op for op in gone if self._ops.ended[op] >= self._since)
+        return [op for op in gone if self._ops.ended[op] < self._since]
+
+    def check(self) -> Iterator[Finding]:
+        """At no moment was a write there without one that was acknowledged before it was sent."""
+        ops, newest = self._ops, self._newest
+        if newest is None:
+            return
+        holes = sorted(
+            op
+            for op in self.later
+            if ops.outcome[op] == ACKNOWLEDGED and ops.ended[op] < ops.began[newest]
+        )
+        if holes:
+            message = (
+                f"The backup is not a consistent cut: it has op {newest}, and lacks "
+                f"{counted(len(holes), 'write')} acknowledged before that was sent."
+            )
+            details = [ops.describe(op) for op in holes[:MAX_DETAILS]]
+            yield Finding(Kind.PARTIAL_TRANSACTION, message, self._node, "cut", details, len(holes))

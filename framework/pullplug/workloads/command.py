@@ -1,0 +1,111 @@
+"""A program of the user's, run as load whose writes are not checked."""
+
+import os
+import re
+import shutil
+import signal
+from collections.abc import Sequence
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+from pullplug.engines.engine import DATABASE
+from pullplug.errors import PullplugError
+from pullplug.runtimes.keeper.client import Keeper
+from pullplug.runtimes.ports import LOOPBACK
+from pullplug.topologies.node import Node
+
+_OVER_AND_OVER = ["/bin/sh", "-c", 'while :; do "$@" || exit; done', "sh"]
+_ONCE_SECONDS = 3600
+
+
+class Command:
+    """Runs over and over until its `with` block ends, and sits out crashes and checks."""
+
+    def __init__(self, node: Node, argv: Sequence[str], log: Path, ready: str = "") -> None:
+        """`ready` is a text that the program prints once it is at work."""
+        if isinstance(argv, str) or not argv:
+            raise PullplugError('A command is a list of words, such as ["sh", "-c", "..."].')
+        if not shutil.which(argv[0]):
+            raise PullplugError(f"There is no program {argv[0]} to run as load.")
+        self.node, self._argv, self._log, self._ready = node, list(map(str, argv)), log, ready
+        self._keeper = Keeper(node.patience)
+        self._pid: int | None = None
+        self._stopped = False
+
+    def stop(self) -> None:
+        """End the program. It is an error if that had failed while its server was up."""
+        self._stopped = True
+        self.check()
+        self.pause()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: object, traceback: TracebackType | None
+    ) -> None:
+        self._stopped = True
+        if kind is None:
+            self.stop()
+
+    # What follows is for the lab, not for scenarios.
+
+    def run_first(self, argv: Sequence[str]) -> None:
+        self._pid = self._spawn(argv)
+        self.node.patience.until(self._ended, f"{argv[0]} to end", _ONCE_SECONDS)
+        self.check()
+        self._pid = None
+
+    def resume(self) -> None:
+        if self._pid is None and not self._stopped:
+            start = self._log.stat().st_size if self._log.exists() else 0
+            self._pid = self._spawn([*_OVER_AND_OVER, *self._argv])
+
+            def at_work() -> bool:
+                self.check()
+                return self._ready.encode() in self._log.read_bytes()[start:]
+
+            self.node.patience.until(at_work, f"{self._argv[0]} to print {self._ready!r}")
+
+    def check(self) -> None:
+        if self._pid is not None and (status := self._status()) and self.node.running:
+            said = self._log.read_text(errors="replace").strip().splitlines()[-3:]
+            raise PullplugError(
+                f"The load {self._argv[0]} ended with status {status}: {' | '.join(said)[:500]}"
+            )
+
+    def pause(self) -> None:
+        if self._pid is not None:
+            self._keeper.caller.call("signal", pid=self._pid, number=signal.SIGKILL)
+            self.node.patience.until(self._ended, f"{self._argv[0]} to end")
+            self._pid = None
+
+    def close(self) -> None:
+        self._keeper.close()
+
+    def _status(self) -> int | None:
+        status: int | None = self._keeper.caller.call("status", pid=self._pid)
+        return status
+
+    def _ended(self) -> bool:
+        return self._status() is not None
+
+    def _spawn(self, argv: Sequence[str]) -> int:
+        endpoint = self.node.site.endpoint
+        places = {
+            "socket": endpoint.socket,
+            "host": "localhost" if endpoint.socket else LOOPBACK,
+            "port": str(endpoint.port),
+            "password": endpoint.password,
+            "database": DATABASE,
+        }
+        words = [re.sub(r"\{(\w+)\}", lambda m: places.get(m[1], m[0]), word) for word in argv]
+        # So that a client which is told of no server reaches this one, and not the machine's own.
+        env = {k: v for k, v in os.environ.items() if not k.startswith(("MYSQL_", "MARIADB_"))}
+        env |= {
+            "MYSQL_UNIX_PORT": endpoint.socket or os.devnull,
+            "MYSQL_TCP_PORT": str(endpoint.port or 1),
+        }
+        log = str(self._log.absolute())
+        return int(self._keeper.caller.call("spawn", argv=words, env=env, cwd=os.getcwd(), log=log))

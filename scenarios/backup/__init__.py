@@ -1,0 +1,1 @@
+"""Whether a backup gives back what it should, found out before it is needed."""

@@ -1,0 +1,1 @@
+"""Encrypted tables and logs, and their keys."""

@@ -1,0 +1,1 @@
+"""Storage engines other than InnoDB, and load from other programs."""
