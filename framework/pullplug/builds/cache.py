@@ -1,8 +1,9 @@
 """Folders that are made once, whole or not at all, by whichever process gets there first."""
 
+import contextlib
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import filelock
@@ -26,6 +27,19 @@ def is_complete(folder: Path) -> bool:
 def entries(shelf: str) -> list[Path]:
     """The complete folders on a shelf of the cache."""
     return sorted(mark.parent for mark in (cache_root() / shelf).glob(f"*/{_COMPLETE}"))
+
+
+def remove_unfinished(dry_run: bool) -> Iterator[Path]:
+    """Entries that an interrupted process left half filled, and that nobody is filling now."""
+    for lock in sorted(cache_root().glob("*/*.lock")):
+        folder = lock.with_suffix("")
+        if lock.parent.name == "conda" or not folder.is_dir() or folder.is_symlink():
+            continue
+        with contextlib.suppress(filelock.Timeout), filelock.FileLock(lock, timeout=0):
+            if not is_complete(folder):
+                if not dry_run:
+                    shutil.rmtree(folder)
+                yield folder
 
 
 def ensure(shelf: str, name: str, fill: Callable[[Path], None]) -> Path:

@@ -1,6 +1,5 @@
 """`pullplug check`."""
 
-import tempfile
 from collections import Counter
 from pathlib import Path
 from typing import Annotated
@@ -16,6 +15,7 @@ from pullplug.reports.naming import case_name
 from pullplug.reports.stored import judge_again
 from pullplug.results.files import folder_of, read_run
 from pullplug.results.model import Run, Verdict
+from pullplug.runtimes.scratch import empty_folder
 
 
 @app.command()
@@ -30,9 +30,9 @@ def check(run: Annotated[Path, typer.Argument(help="A run's folder, or a bundle.
     if f"{RESULT}/{HISTORY}" not in bundle.names:
         said = " ".join([f"{run} does not hold a whole history.", *bundle.manifest.cut])
         raise PullplugError(printable(said))
-    with tempfile.TemporaryDirectory(prefix="pullplug-") as folder:
-        bundle.unpack(Path(folder))
-        raise typer.Exit(_judge(bundle.run, Path(folder)))
+    with empty_folder() as folder:
+        bundle.unpack(folder)
+        raise typer.Exit(_judge(bundle.run, folder))
 
 
 def _judge(run: Run, folder: Path) -> int:

@@ -3,7 +3,6 @@
 import contextlib
 import shlex
 import sys
-import tempfile
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +16,7 @@ from pullplug.lab import evidence
 from pullplug.lab.experiment import Experiment
 from pullplug.lab.options import RunOptions
 from pullplug.results.files import read_versioned
+from pullplug.runtimes.scratch import empty_folder
 from pullplug.topologies.startup import first_boot
 
 
@@ -32,8 +32,8 @@ def inspect(
     kept = read_versioned(manifest, evidence.KeptDatadir, evidence.FORMAT)
     target = find_target(parse_spec(dbms or kept.dbms.spec))
     with (
-        tempfile.TemporaryDirectory(prefix="pullplug-") as logs,
-        contextlib.closing(Experiment(target, RunOptions(), Path(logs))) as experiment,
+        empty_folder() as logs,
+        contextlib.closing(Experiment(target, RunOptions(), logs)) as experiment,
     ):
         setup = target.engine.for_inspection(kept.setup)
         node = experiment.add_node(setup, manifest.with_name("data"))

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import tempfile
 import time
 from pathlib import Path
 from typing import Annotated
@@ -23,6 +22,7 @@ from pullplug.plans import sweep as sweeps
 from pullplug.plans.plan import SUFFIX, plan_text
 from pullplug.plans.snapshot import SNAPSHOT
 from pullplug.results.model import Verdict
+from pullplug.runtimes.scratch import empty_folder
 from pullplug.waiting import DEADLINE
 
 
@@ -43,8 +43,8 @@ def sweep(
     target = find_target(parse_spec(dbms))
     options = RunOptions(settings=tuple(map(parse_setting, dbms_set or ())))
     plan = sweeps.base_plan(action, "sql" in target.engine.capabilities)
-    with tempfile.TemporaryDirectory(prefix="pullplug-") as name:
-        folder, snapshot, names = Path(name), Path(name, ".snapshot"), {}
+    with empty_folder() as folder:
+        snapshot, names = folder / ".snapshot", {}
         with contextlib.closing(Experiment(target, options, folder / "trace")) as experiment:
             seen = sweeps.trace(Lab(experiment), plan, snapshot)
         points = [point for point in seen if only in str(point.crash_point())]

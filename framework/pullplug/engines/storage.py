@@ -61,6 +61,7 @@ _MONGO = Symptoms(
     io_error=r"No space left on device|Input/output error",
     gives_up=r"WT_PANIC|Fatal assertion",
     wild_crash=r"Got signal: (4|7|8|11)\b",
+    corrupt_page=r"calculated block checksum[^\"]*|read checksum error[^\"]*",
     size_errors=("14031",),
 )
 

@@ -83,6 +83,10 @@ class Trap:
 def cut_power(node: Node, killed: Fault, seed: int | None, unit: int) -> Fault:
     """Undo what the server that `killed` ended had not synced."""
     fault = replace(killed, kind="power_cut", simulated=True)
+    if seed is not None:
+        fault = replace(
+            fault, tap_only=f"a disk that keeps some {unit >> 10} KiB writes and not others"
+        )
     if not killed.landed:
         return fault
     cut = node.site.tap().power_cut(seed, unit)

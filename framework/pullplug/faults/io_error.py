@@ -3,6 +3,8 @@
 import errno
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from pullplug.errors import TimedOut
 from pullplug.faults.background import Background
 from pullplug.faults.points import CrashPoint, check_choice
@@ -49,6 +51,5 @@ def fail_call(
     said = f"It logged: {line}" if line else "It logged nothing of it."
     evidence = f"{error} went to {rule.evidence[0]}, and the server {scene.fate(went_on)}. {said}"
     signature = f"failed_{point.role}_{point.call}{':ran_on' if went_on else ''}"
-    scene.record(
-        Fault("io_error", True, evidence, node.name, at, simulated=True, signature=signature)
-    )
+    fault = Fault("io_error", True, evidence, node.name, at, simulated=True, signature=signature)
+    scene.record(replace(fault, tap_only=f"a disk that fails one {point.call}"))

@@ -62,5 +62,5 @@ def tear_page(scene: Scene, session: SqlSession, table: str) -> TornPage:
     if fault.landed:
         evidence = f"{fault.evidence[:-1]}, of which only the first {_KEPT_BYTES} were written."
         fault = replace(fault, evidence=evidence)
-    scene.record(replace(fault, kind="torn_page", simulated=True))
+    scene.record(replace(fault, kind="torn_page", simulated=True, tap_only="a torn page"))
     return TornPage(scene)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from pullplug.checks.tap_only import tap_only
 from pullplug.checks.verdict import decide
 from pullplug.engines.session import DatabaseError
 from pullplug.errors import Inconclusive, PullplugError, ServerFailed, TimedOut, Unavailable
@@ -82,7 +83,7 @@ def conclude(
         states=judge.states,
         findings=findings,
         measurements=experiment.measurements,
-        notes=[*experiment.notes, *judge.notes],
+        notes=[*experiment.notes, *judge.notes, *tap_only(judge.faults, findings)],
         settings=judge.settings,
         config=config_use(experiment),
         config_changes=experiment.options.config_changes(experiment.target.engine),

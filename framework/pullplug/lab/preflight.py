@@ -1,8 +1,6 @@
 """Finds out before any scenario runs whether a server starts with the user's settings."""
 
 import contextlib
-import tempfile
-from pathlib import Path
 
 from pullplug.engines.identify import Target
 from pullplug.errors import PullplugError
@@ -11,6 +9,7 @@ from pullplug.lab.lab import Lab
 from pullplug.lab.options import RunOptions
 from pullplug.lab.own_config import check_room, with_place
 from pullplug.lab.setups import users_setup
+from pullplug.runtimes.scratch import empty_folder
 from pullplug.topologies.template import template
 
 
@@ -31,7 +30,7 @@ def _try_out(target: Target, options: RunOptions, standalone: bool) -> None:
     template(target, setup, options.new_runtime, options.patience)
     if setup.options or not setup.baseline:
         with (
-            tempfile.TemporaryDirectory(prefix="pullplug-") as folder,
-            contextlib.closing(Experiment(target, options, Path(folder))) as experiment,
+            empty_folder() as folder,
+            contextlib.closing(Experiment(target, options, folder)) as experiment,
         ):
             Lab(experiment).server(standalone=standalone)

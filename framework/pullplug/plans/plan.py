@@ -43,6 +43,7 @@ class ServerOptions(Table):
     memory_mb: steps.Count | None = None
     volume_mb: steps.Count | None = None
     clock_speed: steps.Count = 1
+    encrypted: bool = False
 
 
 class ClusterOptions(Table):
@@ -60,6 +61,7 @@ class WorkloadOptions(Table):
     kind: str
     node: str = ""
     clients: steps.Count | None = None
+    engine: str | None = None
     table_options: str | None = None
     pause_seconds: steps.Seconds | None = None
     payload_bytes: steps.Count | None = None
@@ -100,6 +102,7 @@ _TABLES: dict[str, type[Struct]] = {
     "limits": PlanLimits,
     "workloads": WorkloadOptions,
     "at": steps.Point,
+    "kill_at": steps.Point,
 }
 
 

@@ -12,6 +12,7 @@ from pullplug.engines.mongo.session import MongoSession
 from pullplug.engines.session import DatabaseError
 from pullplug.engines.sql.session import SqlSession
 from pullplug.errors import Inconclusive, PullplugError, TimedOut, Unavailable
+from pullplug.lab.backup import Backup
 from pullplug.lab.cluster import Cluster
 from pullplug.lab.lab import Lab
 from pullplug.lab.server import Server
@@ -33,6 +34,7 @@ class PlanRun:
         self._cluster: Cluster | None = None
         self._servers: list[Server] = []
         self._loads: list[Load] = []
+        self._backups: list[Backup] = []
         self._sessions: dict[tuple[str, int, str], SqlSession | MongoSession] = {}
         self._witnesses: dict[str, Witness] = {}
         self._lasting: list[contextlib.ExitStack] = []
@@ -106,6 +108,8 @@ class PlanRun:
         server = self.server(step.node)
         if step.action == "xa":
             return self._lab.xa_commit(server)
+        if step.action == "rotate_key":
+            return server.rotate_key
         if step.action == "change":
             rehearsal, self._rehearsal = self._rehearsal or self._rehearse(step), None
             return self._lab._experiment.watch_change(server._node, step.during[-1], rehearsal)
@@ -159,6 +163,21 @@ class PlanRun:
                 server.stop()
             case steps.Restart():
                 server.restart()
+            case steps.BackUp():
+                point = step.kill_at.crash_point() if step.kill_at else None
+                self._backups.append(
+                    server.back_up(dump=step.dump, options=step.options, kill_at=point)
+                )
+            case steps.Restore():
+                server.restore(self._backups[-1], roll_forward=step.roll_forward, check=step.check)
+            case steps.Upgrade():
+                server.upgrade(step.kill_at.crash_point() if step.kill_at else None)
+            case steps.RotateKey():
+                server.rotate_key()
+            case steps.StartWithoutKey():
+                server.start_without_key()
+            case steps.Sync():
+                server.disk.sync()
             case steps.TearPage():
                 server.disk.tear_page(step.table)
             case steps.Fail():

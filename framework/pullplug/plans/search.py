@@ -1,12 +1,10 @@
 """Runs generated trials until its time is up, and shrinks the first failure of each kind."""
 
 import contextlib
-import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from pullplug.engines.identify import Target
 from pullplug.errors import PullplugError
@@ -18,6 +16,7 @@ from pullplug.plans.plan_run import PlanRun
 from pullplug.plans.shrink import Shrinker
 from pullplug.plans.trial import Trial, trials
 from pullplug.results.model import Finding, Result, Verdict
+from pullplug.runtimes.scratch import empty_folder
 
 REPEATS = 5
 
@@ -71,8 +70,8 @@ class Search:
     def _try(self, trial: Trial) -> Result:
         blank = Result(id="", scenario="", dbms=self.target.dbms, verdict=Verdict.ERROR)
         with (
-            tempfile.TemporaryDirectory(prefix="pullplug-") as folder,
-            contextlib.closing(Experiment(self.target, self.options, Path(folder))) as experiment,
+            empty_folder() as folder,
+            contextlib.closing(Experiment(self.target, self.options, folder)) as experiment,
         ):
             try:
                 PlanRun(Lab(experiment), trial.plan(), "generated").run()

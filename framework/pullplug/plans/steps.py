@@ -68,7 +68,7 @@ class Record(_NodeStep):
 class _Crash(_NodeStep, kw_only=True):
     at: Point | None = None
     during: list[Command] = field(default_factory=list)
-    action: Literal["statements", "change", "xa"] = "statements"
+    action: Literal["statements", "change", "xa", "rotate_key"] = "statements"
     optional: bool = False
 
 
@@ -95,6 +95,33 @@ class Stop(_NodeStep):
 
 
 class Restart(_NodeStep):
+    pass
+
+
+class BackUp(_NodeStep):
+    dump: bool = False
+    options: list[str] = field(default_factory=list)
+    kill_at: Point | None = None
+
+
+class Restore(_NodeStep):
+    roll_forward: bool = False
+    check: bool = True
+
+
+class Upgrade(_NodeStep):
+    kill_at: Point | None = None
+
+
+class RotateKey(_NodeStep):
+    pass
+
+
+class StartWithoutKey(_NodeStep):
+    pass
+
+
+class Sync(_NodeStep):
     pass
 
 
@@ -178,6 +205,12 @@ Step = (
     | Recover
     | Stop
     | Restart
+    | BackUp
+    | Restore
+    | Upgrade
+    | RotateKey
+    | StartWithoutKey
+    | Sync
     | TearPage
     | Fail
     | LeaveFree
@@ -197,6 +230,8 @@ def check_steps(steps: Sequence[Step], clustered: bool, loaded: bool) -> None:
         try:
             if lasting < 0:
                 raise PullplugError("`end` needs a pause, slow, stall or fill before it.")
+            if isinstance(step, Restore) and not any(isinstance(s, BackUp) for s in steps[:number]):
+                raise PullplugError("`restore` needs a `back_up` before it.")
             _check(step, clustered, loaded)
         except PullplugError as error:
             raise PullplugError(f"steps[{number}]: {error}") from None
@@ -209,7 +244,7 @@ def _check(step: Step, clustered: bool, loaded: bool) -> None:
         raise PullplugError("A snapshot is of one server, and not of a [cluster].")
     if isinstance(step, Wait) and not loaded:
         raise PullplugError("`wait` needs a workload, in [[workloads]].")
-    if point := getattr(step, "at", None):
+    if point := getattr(step, "at", None) or getattr(step, "kill_at", None):
         point.crash_point()
     node = getattr(step, "node", "primary")
     everyone = node == "all" and isinstance(step, Kill | PowerCut) and not step.at

@@ -1,8 +1,8 @@
 """Workers that share no file system with the controller send their files through xdist."""
 
+import contextlib
 import os
 import shutil
-import tempfile
 import warnings
 import zlib
 from pathlib import Path
@@ -16,6 +16,7 @@ from pullplug.plugin import WANTED
 from pullplug.plugin.provenance import provenance
 from pullplug.reports.configs import ConfigCopy
 from pullplug.results.files import inside
+from pullplug.runtimes.scratch import empty_folder
 
 _CHUNK = 1 << 20
 _BLOCK = 4096
@@ -51,8 +52,9 @@ def brief_worker(node: Any, folder: Path) -> dict[str, Any]:
 
 def work_apart(config: pytest.Config, told: dict[str, Any]) -> Path:
     """In the worker: returns a run folder of its own, which goes when the worker does."""
-    home = Path(tempfile.mkdtemp(prefix="pullplug-worker-"))
-    config.add_cleanup(lambda: shutil.rmtree(home, ignore_errors=True))
+    undo = contextlib.ExitStack()
+    config.add_cleanup(undo.close)
+    home = undo.enter_context(empty_folder())
     if copies := msgspec.convert(told["configs"], list[ConfigCopy]):
         for copy in copies:
             copy.write(home, copy.text)

@@ -85,6 +85,8 @@ class Fault(Struct, frozen=True):
     during_recovery: bool = False
     signature: str = ""
     """Joins the signature of harm that is no older than this fault, for known bugs to match."""
+    tap_only: str = ""
+    """What it did that the kernel's own power cut does not."""
 
 
 class Phase(Struct, frozen=True):

@@ -1,7 +1,6 @@
 """The groups and options that an SQL server reads, by its own account."""
 
 import re
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from pullplug.builds import cache
 from pullplug.builds.build import Build
 from pullplug.engines.identity import Identity
 from pullplug.errors import PullplugError
+from pullplug.runtimes.scratch import empty_folder
 
 _GROUPS = re.compile(r"^The following groups are read: (.+)", re.M)
 
@@ -24,7 +24,7 @@ class Vocabulary:
 def vocabulary(build: Build, identity: Identity) -> Vocabulary:
     def fill(folder: Path) -> None:
         # Even for its help, a server opens the plugin table in its default datadir: the real one.
-        with tempfile.TemporaryDirectory(prefix="pullplug-") as empty:
+        with empty_folder() as empty:
             datadir = "/tmp" if build.container_image else empty
             said = build.ask(["--no-defaults", f"--datadir={datadir}", "--verbose", "--help"])
         if not _GROUPS.search(said):

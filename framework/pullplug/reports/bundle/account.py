@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+from pullplug.checks.tap_only import tap_only
 from pullplug.reports.bundle.steps import Step
 from pullplug.reports.logs import Excerpt
 from pullplug.reports.naming import case_key
@@ -85,6 +86,7 @@ class Account:
             else f"The {kind.replace('_', ' ')} was simulated; no hardware failed."
             for kind in simulated
         ] or ["No fault was simulated."]
+        said += tap_only(self.result.faults, [self.finding])
         if self.finding.settings:
             said.append(
                 f"With {' and '.join(self.finding.settings)} this is documented behaviour, and "

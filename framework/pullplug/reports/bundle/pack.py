@@ -3,7 +3,6 @@
 import dataclasses
 import re
 import subprocess
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -23,6 +22,7 @@ from pullplug.reports.origin import SOURCE, read_origin
 from pullplug.reports.page import Page
 from pullplug.results.files import PAGE, RESULTS, write_json, write_whole
 from pullplug.results.model import Result, Run
+from pullplug.runtimes.scratch import empty_folder
 
 MOST_BYTES = 10_000_000
 CUT_HISTORY = "history-cut.txt"
@@ -44,8 +44,8 @@ def pack(
     if not result.folder or not folder.is_dir():
         raise PullplugError(f"{folder} is missing, so there are no logs to bundle for {result.id}.")
     try:
-        with tempfile.TemporaryDirectory(prefix="pullplug-") as scratch:
-            return _Packer(run, result, folder, Path(scratch)).pack(out, tracker, limit)
+        with empty_folder() as scratch:
+            return _Packer(run, result, folder, scratch).pack(out, tracker, limit)
     except OSError as error:
         raise PullplugError(f"Cannot bundle {folder} in {out}: {error.strerror}.") from error
 

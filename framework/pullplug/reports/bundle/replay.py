@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from pullplug.reports.naming import case_name, exact_server
 from pullplug.reports.origin import SOURCE
 from pullplug.results.files import RESULTS, inside, read_run
 from pullplug.results.model import Result
+from pullplug.runtimes.scratch import empty_folder
 
 _CONFIG = "--dbms-config="
 
@@ -55,8 +55,7 @@ class Replay:
     def run(self) -> list[Result]:
         latest = self.reports / "latest"
         before = latest.resolve()
-        with tempfile.TemporaryDirectory(prefix="pullplug-replay-") as scratch:
-            folder = Path(scratch)
+        with empty_folder() as folder:
             self.bundle.unpack(folder)
             source = folder / RESULT / SOURCE
             # No conftest or option of a project that happens to surround the user joins in.

@@ -1,6 +1,7 @@
 """Labels what a run makes in the engine, and sees that it goes however the run ends."""
 
 import contextlib
+import re
 import secrets
 import shutil
 import subprocess
@@ -13,6 +14,7 @@ from docker.errors import APIError
 
 from pullplug.errors import PullplugError
 from pullplug.runtimes.docker.client import asking, connect
+from pullplug.runtimes.scratch import PREFIX, claimed
 
 LABEL = "pullplug.owner"
 _SWEEP_SECONDS = 120
@@ -28,7 +30,7 @@ class Owner:
 
     def __init__(self, scratch_parent: Path | None = None) -> None:
         self.api = connect()
-        self.name = f"pullplug-{secrets.token_hex(6)}"
+        self.name = f"{PREFIX}{secrets.token_hex(6)}"
         self.labels = {LABEL: self.name}
         self.scratch = scratch_parent and scratch_parent.resolve() / self.name
         source_root = str(Path(__file__).parents[3])
@@ -41,15 +43,23 @@ class Owner:
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
+        self._undo = contextlib.ExitStack()
         if self.scratch:
             self.scratch.mkdir(mode=0o700)
+            self._undo.enter_context(claimed(self.scratch))
 
     def close(self) -> None:
         with self._reaper, contextlib.closing(self.api):
-            if self.scratch:
-                shutil.rmtree(self.scratch, ignore_errors=True)
+            self._undo.close()
             _sweep(self.api, self.name)
             self._reaper.kill()
+
+
+def sweep_after(folder: Path) -> None:
+    """Remove what the engine still holds for the owner of a stale scratch folder, if it had one."""
+    if re.fullmatch(f"{PREFIX}[0-9a-f]{{12}}", folder.name):
+        with contextlib.closing(connect()) as api:
+            _sweep(api, folder.name)
 
 
 def reap(name: str, *folders: str) -> None:

@@ -6,11 +6,9 @@ learns of pytest's end, however it came, when the socket closes.
 """
 
 import contextlib
-import shutil
 import signal
 import socket
 import sys
-import tempfile
 from typing import Any, NoReturn
 
 from pullplug.runtimes import linux
@@ -18,6 +16,7 @@ from pullplug.runtimes.children import Children
 from pullplug.runtimes.keeper.hub import Hub
 from pullplug.runtimes.keeper.isolation import mount_tmpfs
 from pullplug.runtimes.rpc import Answerer
+from pullplug.runtimes.scratch import scratch_folder
 
 
 def _leave(number: int, frame: object) -> NoReturn:
@@ -32,9 +31,7 @@ def main() -> None:
     with contextlib.ExitStack() as undo:
 
         def make_folder(parent: str) -> str:
-            folder = tempfile.mkdtemp(prefix="pullplug-", dir=parent)
-            undo.callback(shutil.rmtree, folder, ignore_errors=True)
-            return folder
+            return str(undo.enter_context(scratch_folder(parent)))
 
         def mount_volume(folder: str, size: int) -> None:
             mount_tmpfs(folder, size)

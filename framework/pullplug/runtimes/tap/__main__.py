@@ -28,6 +28,7 @@ def main() -> None:
             "read_rule": supervisor.read_rule,
             "remove_rule": supervisor.remove_rule,
             "set_quota": supervisor.set_quota,
+            "run_syncs": supervisor.run_syncs,
             "limit_core": supervisor.limit_core,
             "power_cut": supervisor.power_cut,
             "forget": supervisor.undo.forget,

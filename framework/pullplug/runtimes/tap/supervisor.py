@@ -36,6 +36,7 @@ class Supervisor:
         self._mapped: set[str] = set()
         self._server = 0
         self._killed = False
+        self._runs_syncs = False
         self._rules: dict[int, Rule] = {}
         self._last_rule = 0
         self._quota: Quota | None = None
@@ -91,6 +92,10 @@ class Supervisor:
 
     def set_quota(self, limit: int) -> None:
         self._quota = Quota(self._root, limit)
+
+    def run_syncs(self) -> None:
+        """Pass syncs on to the kernel, so that a crash point can come before a real power cut."""
+        self._runs_syncs = True
 
     def limit_core(self, size: int) -> int:
         """Set how large a core the server may leave, and return the limit that it had."""
@@ -182,7 +187,8 @@ class Supervisor:
             # The record is what makes data durable here, so the real sync is not run. That
             # also makes a sync instant: no write can slip in while it is under way.
             self.undo.sync(link)
-            return listener.answer(call.notification)
+            if not self._runs_syncs:
+                return listener.answer(call.notification)
         elif kind == "sync_all":
             self.undo.sync_all()
             return listener.answer(call.notification)

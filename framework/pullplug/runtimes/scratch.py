@@ -1,0 +1,58 @@
+"""Temporary folders that can be told from everything else, and from those of a running job.
+
+Each holds a mark, which its maker keeps locked. The kernel unlocks it however a process ends.
+"""
+
+import contextlib
+import fcntl
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+PREFIX = "pullplug-"
+_MARK = ".pullplug-scratch"
+
+
+@contextlib.contextmanager
+def claimed(folder: Path) -> Iterator[Path]:
+    """Mark a folder that has just been made, and remove it at the end."""
+    with contextlib.ExitStack() as undo:
+        undo.callback(shutil.rmtree, folder, ignore_errors=True)
+        draft = folder / f"{_MARK}.new"
+        # Locked before it gets its name, so that it is never seen without an owner.
+        fcntl.flock(undo.enter_context(draft.open("x")), fcntl.LOCK_EX)
+        draft.rename(folder / _MARK)
+        yield folder
+
+
+def scratch_folder(parent: str | None = None) -> contextlib.AbstractContextManager[Path]:
+    return claimed(Path(tempfile.mkdtemp(prefix=PREFIX, dir=parent)))
+
+
+@contextlib.contextmanager
+def empty_folder() -> Iterator[Path]:
+    """For uses in which the mark would be in the way."""
+    with scratch_folder() as folder:
+        (folder / "files").mkdir()
+        yield folder / "files"
+
+
+def stale_folders(parent: Path) -> Iterator[Path]:
+    """This user's scratch folders in `parent` whose makers have gone."""
+    for folder in sorted(parent.glob(f"{PREFIX}*")):
+        try:
+            status = folder.lstat()
+            if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.geteuid():
+                continue
+            with (folder / _MARK).open() as mark:
+                fcntl.flock(mark, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            continue
+        yield folder
+
+
+def holds_a_mount(folder: Path) -> bool:
+    return any(os.path.ismount(inner) for inner, _, _ in os.walk(folder))
