@@ -17,6 +17,7 @@ from pullplug.results.model import Finding, Kind
 _MYSQL = ("mysql", "percona", "pxc")
 _BROKEN = (Kind.NO_RECOVERY, Kind.CORRUPTION, Kind.UNEXPECTED_CRASH)
 _DDL_KINDS = (Kind.PARTIAL_TRANSACTION, Kind.CORRUPTION, Kind.BINLOG_MISMATCH)
+_BARE_HEADER = re.compile(r"(WiredTigerLog\.\d+): handle-read: .*read 128 bytes at offset 128")
 
 
 @dataclass(frozen=True)
@@ -148,7 +149,7 @@ KNOWN = (
         "unreadable:(disk_full|failed_binlog_write)",
     ),
     KnownFinding(
-        "after a kill early in the upgrade from 5.7, MySQL 8.0 divides by zero at each start",
+        "after a kill early in the upgrade from 5.7, MySQL 8.0 divides by zero as it starts",
         _MYSQL,
         (Kind.NO_RECOVERY,),
         r"killed_upgrade_from_5\.7:SIGFPE",
@@ -156,10 +157,18 @@ KNOWN = (
         fixed=(8, 1),
     ),
     KnownFinding(
-        "MySQL never syncs its key file, so a power cut soon after a new key leaves it empty",
+        "MySQL never syncs its key file, so a power cut soon after a new key can leave it empty "
+        "(ext4 prevents this, unless it is mounted with noauto_da_alloc)",
         _MYSQL,
         _BROKEN,
         ".*:empty_keyring",
+    ),
+    KnownFinding(
+        "after two kills during recovery, WiredTiger cannot read a journal file that it has cut "
+        "down to its header",
+        MONGO_FAMILIES,
+        (Kind.NO_RECOVERY,),
+        ":bare_journal_header",
     ),
     KnownFinding(
         "MariaDB never syncs a partitioned table's .par file, so a power cut leaves it empty",
@@ -180,6 +189,9 @@ def diagnose(identity: Identity, datadir: Path, recovery_log: list[str]) -> str:
     """The known bug that left its mark in a datadir, as it was before recovery; or nothing."""
     if (keys := datadir / KEY_FILE).is_file() and not keys.stat().st_size:
         return "empty_keyring"
+    if found := _BARE_HEADER.search("\n".join(recovery_log)):
+        journal = datadir / "journal" / found[1]
+        return "bare_journal_header" if journal.is_file() and journal.stat().st_size == 128 else ""
     stale = identity.family == "mariadb" and ends_in_stale_redo(datadir, recovery_log)
     return "stale_redo" if stale else ""
 

@@ -1,5 +1,7 @@
 """history.jsonl: a header, then one event a line, each written as it happens."""
 
+import ctypes
+import errno
 import os
 import threading
 import time
@@ -23,6 +25,12 @@ from pullplug.results.files import decode_versioned
 
 HISTORY = "history.jsonl"
 _BATCH_BYTES = 1 << 20
+
+# Unlike os.write, this keeps the interpreter's lock. An append takes microseconds, and handing the
+# lock over for each one would cost 32 clients a fifth of their commits.
+_append = ctypes.PyDLL(None, use_errno=True).write
+_append.argtypes = (ctypes.c_int, ctypes.c_char_p, ctypes.c_size_t)
+_append.restype = ctypes.c_ssize_t
 
 
 class HistoryWriter:
@@ -79,12 +87,8 @@ class HistoryWriter:
 
     def _write(self, event: Event | Header) -> None:
         line = self._encode(event) + b"\n"
-        try:
-            whole = os.write(self._descriptor, line) == len(line)
-            problem = "No space left on device"
-        except OSError as error:
-            whole, problem = False, str(error.strerror)
-        if not whole:
+        if (written := _append(self._descriptor, line, len(line))) != len(line):
+            problem = os.strerror(ctypes.get_errno() if written < 0 else errno.ENOSPC)
             raise PullplugError(
                 f"Cannot write {self.path}: {problem}. Free space, or choose another --reports-dir."
             )

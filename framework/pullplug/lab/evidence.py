@@ -34,9 +34,9 @@ class Snapshots:
     def take(self, node: Node) -> None:
         """Copy a dead node's datadir, in place of its last copy."""
         copy = self._folder / node.name
-        shutil.rmtree(copy, ignore_errors=True)
         self._too_large.discard(node.name)
         if not node.site.save_data(copy, self._max_bytes):
+            shutil.rmtree(copy, ignore_errors=True)
             self._too_large.add(node.name)
 
     def diagnose(self, node: Node) -> None:

@@ -1,14 +1,19 @@
 """Reads back what a node holds. It judges nothing."""
 
+import contextlib
+import zlib
 from collections.abc import Callable, Sequence
 
 from pullplug.engines.engine import Admin
 from pullplug.engines.session import DatabaseError
+from pullplug.errors import Unavailable
 from pullplug.history.events import Contents, Reading
 from pullplug.topologies.node import Node
 from pullplug.workloads.client import open_store
 from pullplug.workloads.load import Load
 from pullplug.workloads.store import counters_table
+
+_CHUNK_BYTES = 1 << 20
 
 
 def settle_unknown_writes(
@@ -33,7 +38,26 @@ def _wait_until_gone(node: Node, tag: str, has_left: Callable[[Node], object]) -
 
 
 def read_node(node: Node, admin: Admin, loads: Sequence[Load]) -> Reading:
+    if "sql" in node.engine.capabilities:
+        _notice_changed_binlogs(node)
     return Reading(node.name, read_tables(admin, loads), admin.binlog(node.binlog_sizes))
+
+
+def _notice_changed_binlogs(node: Node) -> None:
+    """A file can change and keep its size: after a power cut, ext4 shows a lost tail as zeros."""
+    try:
+        datadir = node.site.local_root() / "data"
+    except Unavailable:
+        return  # No fault reaches into a container's files.
+    before, node.binlog_checksums = node.binlog_checksums, {}
+    for path in datadir.glob("*.[0-9][0-9][0-9][0-9][0-9][0-9]*"):
+        with contextlib.suppress(OSError), path.open("rb") as file:
+            checksum = 0
+            while chunk := file.read(_CHUNK_BYTES):
+                checksum = zlib.crc32(chunk, checksum)
+            node.binlog_checksums[path.name] = checksum
+        if node.binlog_checksums.get(path.name) != before.get(path.name):
+            node.binlog_sizes.pop(path.name, None)
 
 
 def read_tables(admin: Admin, loads: Sequence[Load]) -> list[Contents]:

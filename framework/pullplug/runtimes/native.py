@@ -13,6 +13,7 @@ import psutil
 from pullplug.errors import Unavailable
 from pullplug.runtimes import sparse, volumes
 from pullplug.runtimes.keeper.client import Keeper
+from pullplug.runtimes.mirror import mirror_tree
 from pullplug.runtimes.ports import LOOPBACK, reserve_port
 from pullplug.runtimes.rpc import Caller
 from pullplug.runtimes.site import Endpoint, Launch, Layout, Link, SiteRequest
@@ -130,7 +131,7 @@ class NativeSite:
     def save_data(self, destination: Path, max_bytes: int | None = None) -> bool:
         if max_bytes is not None and sparse.allocated_bytes(self.root / "data") > max_bytes:
             return False
-        sparse.copy_tree(self.root / "data", destination)
+        mirror_tree(self.root / "data", destination)
         return True
 
     def data_files(self) -> dict[str, int]:

@@ -121,7 +121,7 @@ class Site(Protocol):
         """Replace the datadir with a copy of `source`."""
 
     def save_data(self, destination: Path, max_bytes: int | None = None) -> bool:
-        """Copy the datadir out with its holes, unless it is larger than `max_bytes`."""
+        """Copy the datadir with its holes, over any earlier copy, unless it exceeds `max_bytes`."""
 
     def data_files(self) -> dict[str, int]:
         """The size of each file, by its path in the datadir."""

@@ -43,20 +43,27 @@ def hole_problem(folder: Path) -> str | None:
 
 
 def allocated_bytes(folder: Path) -> int:
-    return sum(path.lstat().st_blocks * 512 for path in folder.rglob("*"))
+    total = 0
+    for entry in os.scandir(folder):
+        total += entry.stat(follow_symlinks=False).st_blocks * 512
+        total += allocated_bytes(Path(entry)) if entry.is_dir(follow_symlinks=False) else 0
+    return total
 
 
 def copy_tree(source: Path, destination: Path) -> None:
     """Copy folders, regular files and links. Raises the first error, unlike shutil.copytree."""
     destination.mkdir(parents=True, exist_ok=True)
     for entry in os.scandir(source):
-        target = destination / entry.name
-        if entry.is_symlink():
-            target.symlink_to(os.readlink(entry))
-        elif entry.is_dir():
-            copy_tree(Path(entry), target)
-        elif entry.is_file():
-            _copy_file(Path(entry), target)
+        copy_entry(entry, destination / entry.name)
+
+
+def copy_entry(entry: os.DirEntry[str], target: Path) -> None:
+    if entry.is_symlink():
+        target.symlink_to(os.readlink(entry))
+    elif entry.is_dir():
+        copy_tree(Path(entry), target)
+    elif entry.is_file():
+        _copy_file(Path(entry), target)
 
 
 def _copy_file(source: Path, target: Path) -> None:

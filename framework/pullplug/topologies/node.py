@@ -39,6 +39,8 @@ class Node:
     writes_all_seen: bool = True
     """Whether the tap has seen every write since the files were last known to be durable."""
     binlog_sizes: dict[str, int] = field(default_factory=dict)
+    """Of the binlogs that have been read, and need not be read again."""
+    binlog_checksums: dict[str, int] = field(default_factory=dict)
     _served: bool = False
 
     @property

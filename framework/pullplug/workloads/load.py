@@ -118,7 +118,9 @@ class Load:
             self._gate.notify_all()
 
     def pause(self) -> None:
-        self._paused = True
+        with self._gate:
+            self._paused = True
+            self._gate.notify_all()
 
     @contextlib.contextmanager
     def slowed(self, after_seconds: float) -> Iterator[None]:
@@ -196,4 +198,4 @@ class Load:
             pause = _SLOW_SECONDS if time.monotonic() > self._slow_from else self._pause
             if pause := pause + _RECONNECT_SECONDS * (streak >= _ERRORS_BEFORE_BACKOFF):
                 with self._gate:
-                    self._gate.wait(pause)
+                    self._gate.wait_for(lambda: self._paused or self._stopped, pause)

@@ -83,7 +83,8 @@ class MongoSession:
 
     def close(self) -> None:
         # Closing ends the driver's sessions, and would wait for a dead server to do so.
-        with pymongo.timeout(0.05):
+        # It looks at its deadline only every half second, unless that has already passed.
+        with pymongo.timeout(0.05 if self.client.topology_description.has_known_servers else 1e-9):
             self.client.close()
 
     def __enter__(self) -> Self:
@@ -126,8 +127,7 @@ def _knock(endpoint: Endpoint) -> None:
         probe.settimeout(_CONNECT_SECONDS)
         try:
             probe.connect(endpoint.socket or (LOOPBACK, endpoint.port))
-            if not endpoint.socket:
-                _greet(probe)
+            _greet(probe)
         except OSError as error:
             raise DatabaseError(
                 "ConnectionFailure", f"Cannot connect: {error}", refused=True, disconnected=True
@@ -135,10 +135,10 @@ def _knock(endpoint: Endpoint) -> None:
 
 
 def _greet(probe: socket.socket) -> None:
-    """Docker's proxy takes a connection even when nothing is behind it, and then hangs up."""
+    """A dying server, or Docker's proxy with none behind it, takes a connection and hangs up."""
     body = bytes(5) + bson.encode({"ping": 1, "$db": "admin"})
     probe.sendall(struct.pack("<4i", 16 + len(body), 1, 0, _OP_MSG) + body)
     probe.settimeout(_GREETING_SECONDS)
     with contextlib.suppress(TimeoutError):
         if not probe.recv(4096):
-            raise ConnectionResetError("nothing listens behind the port")
+            raise ConnectionResetError("it hung up")

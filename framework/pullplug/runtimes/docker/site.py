@@ -1,6 +1,7 @@
 """One node's container."""
 
 import shlex
+import shutil
 import stat
 from pathlib import Path
 
@@ -67,6 +68,7 @@ class DockerSite:
     def save_data(self, destination: Path, max_bytes: int | None = None) -> bool:
         if max_bytes is not None and sum(used for _, used in self._files().values()) > max_bytes:
             return False
+        shutil.rmtree(destination, ignore_errors=True)
         with asking("copy a datadir out"):
             chunks, _ = self.container.api.get_archive(self.container.id, str(self.layout.data))
             archive.unpack(chunks, destination)

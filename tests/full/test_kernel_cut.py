@@ -1,0 +1,147 @@
+"""The same settings and steps through the tap's power cut and through the kernel's. Root only."""
+
+import contextlib
+import os
+
+import pytest
+from loop_disk import LoopDisk
+
+from pullplug import Bank, Before, Ledger
+from pullplug.errors import ServerFailed
+from pullplug.results.model import Kind
+from runs import DEFAULTS, MARIADB, MONGODB, MYSQL, STEADY
+
+pytestmark = pytest.mark.skipif(
+    os.geteuid() != 0 or not os.path.exists("/dev/loop-control"),
+    reason="needs root and loop devices",
+)
+RARE_SYNCS = {"innodb_flush_log_at_timeout": 2700, "storage.journal.commitIntervalMs": 500}
+
+
+class Rig:
+    def __init__(self, lab, kernel, settings=None, crash_points=False, mount="defaults", **options):
+        self.lab, self._disk = lab, LoopDisk(lab, mount) if kernel else None
+        self.server = lab.server(settings, tap=not kernel or crash_points, **options)
+        self._tap = not kernel or crash_points
+        if kernel and crash_points:
+            self.server._node.site.tap().caller.call("run_syncs")
+        self.sync()
+
+    def sync(self):
+        self._disk.sync() if self._disk else self.server.disk.sync()
+
+    def cut(self):
+        self._disk.cut(self.server) if self._disk else self.server.power_cut()
+
+    def recover(self):
+        with contextlib.suppress(ServerFailed):
+            self.server.recover(tap=self._tap)
+
+    def kinds(self):
+        return {finding.kind for finding in self.lab.findings}
+
+
+@pytest.fixture(params=["tap", "kernel"])
+def rig(request, open_lab):
+    def rig_(spec, *settings, **options):
+        return Rig(open_lab(spec, Kind), request.param == "kernel", *settings, **options)
+
+    return rig_
+
+
+@pytest.mark.parametrize(
+    ("spec", "settings", "concern", "finding"),
+    [
+        *((spec, {}, None, None) for spec in (*DEFAULTS, STEADY)),
+        *(
+            (spec, settings, None, finding)
+            for spec in (MYSQL, MARIADB)
+            for settings, finding in [
+                ({"innodb_flush_log_at_trx_commit": 2, "skip_log_bin": None}, "lost_write"),
+                ({"sync_binlog": 0}, "binlog_mismatch"),
+            ]
+        ),
+        (MONGODB, {}, {"w": 1, "j": False}, "lost_write"),
+    ],
+    ids=str,
+)
+def test_the_same_settings_lose_the_same(rig, spec, settings, concern, finding):
+    rig = rig(spec, RARE_SYNCS | settings, write_concern=concern, standalone=bool(concern))
+    load = rig.lab.load(rig.server, Ledger(clients=1 if spec == MARIADB else 4))
+    # A background sync may have just left nothing to lose.
+    for _ in range(10 if finding else 3):
+        load.wait_for(acknowledged=200)
+        rig.cut()
+        rig.recover()
+        if finding in rig.kinds():
+            break
+    assert finding in rig.kinds() if finding else not rig.kinds()
+
+
+@pytest.mark.parametrize("spec", [MYSQL, MARIADB])
+def test_recovery_commits_from_a_binlog_that_it_never_syncs(rig, spec):
+    rig = rig(spec, crash_points=True)
+    rig.lab.load(rig.server, Ledger(clients=1)).wait_for(acknowledged=30)
+    rig.server.kill(at=Before("sync", "binlog"))
+    rig.recover()
+    rig.cut()
+    rig.recover()
+    assert "rows:recovered_unsynced" in [finding.signature for finding in rig.lab.findings]
+
+
+def test_mariadb_never_syncs_a_database_s_options_or_a_table_s_partitions(rig):
+    rig = rig(MARIADB)
+    db = rig.server.sql()
+    db.execute("CREATE DATABASE greek CHARACTER SET greek")
+    db.execute("CREATE TABLE parted (id INT PRIMARY KEY) PARTITION BY HASH (id) PARTITIONS 2")
+    db.execute("INSERT INTO parted VALUES (1)")
+    rig.cut()
+    files = ("greek/db.opt", "pullplug/parted.par")
+    assert [(rig.server.datadir / name).stat().st_size for name in files] == [0, 0]
+
+
+def cut_after_a_new_key(rig):
+    load = rig.lab.load(rig.server, Ledger())
+    rig.sync()
+    load.wait_for(acknowledged=50)
+    rig.server.rotate_key()
+    rig.cut()
+    empty = not (rig.server.datadir / "keyring").stat().st_size
+    rig.recover()
+    return empty, rig.kinds()
+
+
+@pytest.mark.parametrize("spec", [MYSQL, "mysql:8.0"])
+def test_mysql_never_syncs_its_key_file(rig, spec):
+    bare = rig(spec, encrypted=True, mount="noauto_da_alloc")
+    assert cut_after_a_new_key(bare) == (True, {"no_recovery"})
+
+
+def test_by_default_ext4_flushes_a_file_that_was_truncated_and_rewritten(open_lab):
+    assert cut_after_a_new_key(Rig(open_lab(MYSQL), True, encrypted=True)) == (False, set())
+
+
+def test_mongodb_cannot_read_a_journal_file_that_a_cut_left_with_only_its_header(rig):
+    rig = rig(MONGODB, crash_points=True, standalone=True, write_concern={"w": 1, "j": True})
+    rig.lab.load(rig.server, Ledger(clients=1)).wait_for(acknowledged=30)
+    rig.server.kill()
+    rig.server.interrupt_recovery(Before("sync", "journal"))
+    rig.cut()
+    rig.server.interrupt_recovery(Before("sync", "data"))
+    rig.recover()
+    assert rig.kinds() == {"no_recovery"}
+    assert "failed to read 128 bytes at offset 128" in "".join(rig.server.log())
+
+
+@pytest.mark.parametrize("spec", [MYSQL, MARIADB])
+def test_whole_cuts_under_stress_tear_no_page(rig, spec):
+    """With a tiny pool and redo log, pages and doublewrite copies are always on their way."""
+    tiny = {"innodb_buffer_pool_size": "8M", "innodb_flush_method": "O_DIRECT"}
+    rig = rig(spec, tiny, redo_mb=8)
+    load = rig.lab.load(rig.server, Ledger(payload_bytes=20_000, rows=600))
+    rig.lab.load(rig.server, Bank(clients=2))
+    for _ in range(5):
+        load.wait_for(acknowledged=rig.lab.random.randint(200, 400))
+        rig.cut()
+        rig.recover()
+        assert not rig.kinds()
