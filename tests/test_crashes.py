@@ -133,6 +133,18 @@ def test_a_shortened_binlog_is_a_mismatch(open_lab, spec):
     assert kinds(lab) == {"binlog_mismatch"}
 
 
+def test_a_binlog_that_changes_and_keeps_its_size_is_read_again(open_lab):
+    lab = open_lab(MARIADB)
+    server = loaded(lab, Ledger(clients=1))
+    server.restart()
+    server.kill()
+    binlog = server.datadir / "binlog.000001"
+    binlog.write_bytes(binlog.read_bytes()[:-2000] + bytes(2000))
+    with pytest.raises(ServerFailed):
+        server.recover()
+    assert kinds(lab) == {"binlog_mismatch"}
+
+
 def test_flipped_bytes_in_a_table_are_corruption(open_lab):
     lab = open_lab(MARIADB)
     server = loaded(lab, Ledger())

@@ -15,7 +15,7 @@ from pullplug.plans.plan import plan_text, read_plan
 from pullplug.plans.shrink import Shrinker
 from pullplug.plans.trial import Trial, trials
 from pullplug.results.model import Finding
-from runs import CHECKOUT, STEADY
+from runs import CHECKOUT, MARIADB, STEADY
 
 SAMPLE = CHECKOUT / "tests" / "samples" / "format-1.crash.toml"
 KILL = '[[steps]]\ndo = "kill"\n'
@@ -34,6 +34,7 @@ KILL = '[[steps]]\ndo = "kill"\n'
         (KILL + 'at = {call = "fsync"}', r"steps\[1\]: .*Did you mean 'sync'"),
         (KILL + "node = 3", r"steps\[1\].node: Expected `str`"),
         ('[[steps]]\ndo = "heal"', r"needs a \[cluster\]"),
+        ('[[steps]]\ndo = "restore"', "needs a `back_up`"),
         ('[[steps]]\ndo = "end"', "needs a pause"),
         ('[cluster]\nkind = "galera"\nshards = 2\n' + KILL, "'shards' is not a key of galera"),
     ],
@@ -68,6 +69,48 @@ def test_plans_run_and_keep_their_own_limits_and_expectations(suite):
         ["slow_disk", "pause", "power_cut"],
     ]
     assert done.results[0]["summary"].startswith("The control was caught")
+
+
+LOADED = """
+    workloads = [{ kind = "ledger", clients = 1 }]
+    server = { %s }
+    steps = [{ do = "wait", acknowledged = 30 }, %s, { do = "recover" }]
+"""
+WIDE = "CREATE TABLE wide ENGINE=InnoDB SELECT seq, REPEAT('x', 2000) FROM seq_1_to_900000"
+STEPS = {
+    "backup": (
+        "",
+        '{ do = "back_up" }, { do = "wait" }, { do = "restore", roll_forward = true }, '
+        '{ do = "kill" }',
+        ["restore", "kill"],
+    ),
+    "copy": ("", '{ do = "stop" }, { do = "copy", copier = "tar -S" }', ["copy"]),
+    "fail": ("", '{ do = "fail", at = { call = "sync", role = "redo" } }', ["io_error"]),
+    "fill": (
+        "volume_mb = 128",
+        f'{{ do = "stop_loads" }}, {{ do = "leave_free", megabytes = 8 }}, '
+        f'{{ do = "fill", by = ["SET sql_log_bin = 0", "{WIDE}"] }}, {{ do = "end" }}, '
+        '{ do = "free_space" }, { do = "kill" }',
+        ["disk_full", "kill"],
+    ),
+    "keys": (
+        "encrypted = true",
+        '{ do = "rotate_key" }, { do = "sync" }, { do = "kill" }, { do = "start_without_key" }',
+        ["kill", "missing_key"],
+    ),
+    "stall": ("", '{ do = "stall" }, { do = "end" }, { do = "kill" }', ["stall", "kill"]),
+    "tear": ("", '{ do = "restart" }, { do = "tear_page", table = "ledger" }', ["torn_page"]),
+}
+
+
+def test_plans_reach_the_storage_faults_backups_and_keys(suite, needs):
+    needs("namespaces")
+    for name, (server, middle, _) in STEPS.items():
+        suite.write(LOADED % (server, middle), f"{name}.crash.toml")
+    done = suite.pytest("--dbms", MARIADB)
+    assert done.status == 0, done.output
+    faults = [[fault["kind"] for fault in result["faults"]] for result in done.results]
+    assert faults == [kinds for _, _, kinds in STEPS.values()]
 
 
 def test_a_sweep_names_the_call_at_which_a_statement_breaks(suite):

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from pullplug.faults.points import Before as Before
     from pullplug.faults.points import CrashPoint as CrashPoint
     from pullplug.faults.stall import Stall as Stall
+    from pullplug.lab.attempt import Attempt as Attempt
+    from pullplug.lab.backup import Backup as Backup
     from pullplug.lab.cluster import Cluster as Cluster
     from pullplug.lab.lab import Lab as Lab
     from pullplug.lab.member import Member as Member
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from pullplug.topologies.replication import Replication as Replication
     from pullplug.topologies.sharded import Sharded as Sharded
     from pullplug.workloads.client import Client as Client
+    from pullplug.workloads.command import Command as Command
     from pullplug.workloads.load import Load as Load
     from pullplug.workloads.workload import Bank as Bank
     from pullplug.workloads.workload import Increments as Increments
@@ -33,10 +36,13 @@ if TYPE_CHECKING:
     from pullplug.workloads.workload import Workload as Workload
 
 _HOMES = {
+    "Attempt": "lab.attempt",
+    "Backup": "lab.backup",
     "Bank": "workloads.workload",
     "Before": "faults.points",
     "Client": "workloads.client",
     "Cluster": "lab.cluster",
+    "Command": "workloads.command",
     "CrashPoint": "faults.points",
     "DatabaseError": "engines.session",
     "Finding": "results.model",

@@ -8,6 +8,7 @@ import msgspec
 import pytest
 from _pytest.terminal import TerminalReporter
 
+from pullplug.errors import PullplugError
 from pullplug.plugin import WANTED
 from pullplug.plugin.cases import scenario_name
 from pullplug.plugin.provenance import provenance
@@ -24,11 +25,14 @@ _STATUSES = {
     "inconclusive": ("failed", "I", "INCONCLUSIVE"),
     "error": ("error", "E", "ERROR"),
 }
+_ADVICE = "Free space, or choose another --reports-dir."
 _FINISHED = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 
 
 class Collector:
     def __init__(self, config: pytest.Config, servers: Servers, folder: Path) -> None:
+        self._plugins = config.pluginmanager
+        self._trouble = ""
         self._servers = servers
         self._folder = folder
         origin = provenance(config)
@@ -75,7 +79,11 @@ class Collector:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
         self._run.finished = session.exitstatus in _FINISHED
         (self._folder / WANTED).unlink(missing_ok=True)
-        self._writer.write(self._run)
+        try:
+            self._writer.write(self._run)
+        except PullplugError as error:
+            self._trouble = f"{error} {_ADVICE}"
+            session.exitstatus = pytest.ExitCode.INTERNAL_ERROR
         prune(self._folder, self._keep)
         if session.exitstatus == pytest.ExitCode.OK and terminal.all_skipped(self._run.results):
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
@@ -90,8 +98,14 @@ class Collector:
         if self._run.answer:
             terminalreporter.section("your config")
             terminalreporter.write_line("\n".join(self._run.answer))
+        if self._trouble:
+            terminalreporter.write_line(f"pullplug: {self._trouble}", red=True)
 
     def _add(self, result: Result) -> None:
         self._run.results.append(self._passwords.result(result))
         self._run.answer = answer(self._run.results)
-        self._writer.update(self._run)
+        try:
+            self._writer.update(self._run)
+        except PullplugError as error:
+            for runner in filter(None, map(self._plugins.get_plugin, ("session", "dsession"))):
+                runner.shouldstop = f"{error} {_ADVICE}"

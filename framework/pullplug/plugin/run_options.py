@@ -17,6 +17,8 @@ from pullplug.lab.options import RunOptions, parse_write_concern
 from pullplug.plugin.provenance import provenance
 from pullplug.waiting import Patience
 
+_LONGEST_WORK_DIR = 300
+
 
 def read_options(config: pytest.Config, run_name: str) -> RunOptions:
     given, here = config.option, config.invocation_params.dir
@@ -42,6 +44,11 @@ def read_options(config: pytest.Config, run_name: str) -> RunOptions:
 def _work_dir(config: pytest.Config) -> Path:
     chosen = Path(config.option.work_dir or tempfile.gettempdir()).expanduser()
     folder = config.invocation_params.dir / chosen
+    if len(os.fsencode(folder.resolve())) > _LONGEST_WORK_DIR:
+        raise PullplugError(
+            f"{folder} is over {_LONGEST_WORK_DIR} bytes long, and SQL servers cannot open longer "
+            "paths than 512. Choose a shorter --work-dir."
+        )
     try:
         folder.mkdir(parents=True, exist_ok=True)
         problem = None if os.access(folder, os.W_OK | os.X_OK) else "Permission denied"
