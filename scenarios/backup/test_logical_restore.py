@@ -2,7 +2,7 @@
 
 import pytest
 
-from pullplug import Bank, Lab, Ledger
+from pullplug import Lab, Ledger
 
 pytestmark = pytest.mark.dbms("sql")
 
@@ -44,9 +44,10 @@ def test_fast_restore_cannot_be_trusted(lab: Lab) -> None:
 
 @pytest.mark.control("partial_transaction")
 def test_dump_without_a_snapshot_is_no_consistent_cut(lab: Lab) -> None:
+    """While the first table is dumped, writes go on. The second has them, and the first has not."""
     server = lab.server()
-    with lab.load(server, Bank(clients=2, left_open=0)), lab.load(server, Ledger()) as ledger:
-        ledger.wait_for(acknowledged=1000)
+    with lab.load(server, Ledger(payload_bytes=20_000)) as large, lab.load(server, Ledger()):
+        large.wait_for(acknowledged=1000)
         dump = server.back_up(
             dump=True, options=["--skip-single-transaction", "--skip-lock-tables"]
         )

@@ -112,10 +112,7 @@ class Judge:
                     Finding(Kind.UNEXPECTED_CRASH, message, event.node, details=event.log)
                 )
             case events.NotRecovered():
-                message = f"{event.node} did not recover: it {event.how}."
-                signature = event.signature + self._context.causes(event.t)
-                finding = Finding(Kind.NO_RECOVERY, message, event.node, signature, event.log)
-                self.findings.append(self._context.blame(finding, "corruption"))
+                self._not_recovered(event)
             case events.Diagnosed():
                 self._diagnosed(event)
             case events.SchemaRead():
@@ -137,6 +134,15 @@ class Judge:
                 self.findings.append(finding)
         self._context.faults.clear()
         self._unchecked_fault = False
+
+    def _not_recovered(self, event: events.NotRecovered) -> None:
+        message = f"{event.node} did not recover: it {event.how}."
+        signature = event.signature + self._context.causes(event.t)
+        found = [Finding(Kind.NO_RECOVERY, message, event.node, signature, event.log)]
+        if event.corrupt_page:
+            message = f"As it started, {event.node} logged: {event.corrupt_page}."
+            found.append(Finding(Kind.CORRUPTION, message, event.node, signature))
+        self.findings += (self._context.blame(finding, "corruption") for finding in found)
 
     def _diagnosed(self, event: events.Diagnosed) -> None:
         for number, finding in enumerate(self.findings):

@@ -17,6 +17,7 @@ from pullplug.results.model import Finding, Kind
 _MYSQL = ("mysql", "percona", "pxc")
 _BROKEN = (Kind.NO_RECOVERY, Kind.CORRUPTION, Kind.UNEXPECTED_CRASH)
 _DDL_KINDS = (Kind.PARTIAL_TRANSACTION, Kind.CORRUPTION, Kind.BINLOG_MISMATCH)
+_HALF_RENAMED = re.compile(r"but the tablespace with that id has name \S+/#sql-ib\d+")
 _BARE_HEADER = re.compile(r"(WiredTigerLog\.\d+): handle-read: .*read 128 bytes at offset 128")
 
 
@@ -58,7 +59,7 @@ KNOWN = (
         "DDL is not atomic before MariaDB 10.6 (MDEV-17567)",
         ("mariadb",),
         _DDL_KINDS,
-        "ddl:.*",
+        "ddl:.*|unreadable:half_renamed",
         fixed=(10, 6, 1),
     ),
     KnownFinding(
@@ -157,6 +158,13 @@ KNOWN = (
         fixed=(8, 1),
     ),
     KnownFinding(
+        "after a kill while it upgrades its data dictionary, MySQL finds no dictionary version",
+        _MYSQL,
+        (Kind.NO_RECOVERY,),
+        r"killed_upgrade_from_[\d.]+:1:no_dictionary_version",
+        since=(8, 4),
+    ),
+    KnownFinding(
         "MySQL never syncs its key file, so a power cut soon after a new key can leave it empty "
         "(ext4 prevents this, unless it is mounted with noauto_da_alloc)",
         _MYSQL,
@@ -189,9 +197,14 @@ def diagnose(identity: Identity, datadir: Path, recovery_log: list[str]) -> str:
     """The known bug that left its mark in a datadir, as it was before recovery; or nothing."""
     if (keys := datadir / KEY_FILE).is_file() and not keys.stat().st_size:
         return "empty_keyring"
-    if found := _BARE_HEADER.search("\n".join(recovery_log)):
+    log = "\n".join(recovery_log)
+    if found := _BARE_HEADER.search(log):
         journal = datadir / "journal" / found[1]
         return "bare_journal_header" if journal.is_file() and journal.stat().st_size == 128 else ""
+    if "[MY-011096]" in log:
+        return "no_dictionary_version"
+    if _HALF_RENAMED.search(log) and any(datadir.glob("*/#sql-alter-*.ibd")):
+        return "half_renamed"
     stale = identity.family == "mariadb" and ends_in_stale_redo(datadir, recovery_log)
     return "stale_redo" if stale else ""
 

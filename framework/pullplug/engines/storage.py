@@ -52,7 +52,8 @@ _SQL = Symptoms(
     long_wait=r"A long semaphore wait|[Ll]ong wait \(\d+ seconds\)",
     watchdog=r"Semaphore wait has lasted|innodb_fatal_semaphore_wait_threshold was exceeded",
     page_repaired=r"(?i)(recover|restor)(ed|ing) page .*doublewrite",
-    corrupt_page=r"Database page corruption on disk[^\]\n]*\]?",
+    corrupt_page=r"Database page corruption on disk[^\]\n]*\]?"
+    r"|Unable to apply log to corrupted page[^\n]*|Failed to read page[^\n]* is corrupted",
     unusable_redo=r"Not applying \w+ due to corruption",
     size_errors=("3", "28", "1021", "1114", "3019"),
 )

@@ -179,6 +179,8 @@ class NotRecovered(_Event, frozen=True):
     how: str
     log: list[str]
     signature: str = ""
+    corrupt_page: str = ""
+    """What it logged of one."""
 
 
 class Diagnosed(_Event, frozen=True):

@@ -142,6 +142,11 @@ class Node:
     def last_lines(self) -> list[str]:
         return self.engine.logs.excerpt(self.boot.lines()[-LAST_LINES:])
 
+    def corrupt_page(self, boot: Boot) -> str:
+        """What a boot logged of one, if anything."""
+        found = re.search(symptoms(self.engine.identity).corrupt_page, "\n".join(boot.lines()))
+        return found[0] if found else ""
+
     def take_diagnostics(self) -> None:
         """Keep the engine's status and the threads' stacks of a server that seems to hang."""
         try:
@@ -155,7 +160,6 @@ class Node:
     def _record_crash(self, boot: Boot, how: str, lines: list[str]) -> None:
         boot.crash_reported = True
         self.history.record(Crashed(self.history.now(), self.name, how, lines))
-        pattern = symptoms(self.engine.identity).corrupt_page
-        if found := re.search(pattern, "\n".join(boot.lines())):
-            message = f"Before it crashed, {self.name} logged: {found[0]}."
+        if page := self.corrupt_page(boot):
+            message = f"Before it crashed, {self.name} logged: {page}."
             self.history.record(Reported(Finding(Kind.CORRUPTION, message, self.name, "page")))

@@ -157,7 +157,8 @@ def not_recovered(node: Node, how: str, signature: str = "") -> ServerFailed:
     give_up(node)
     logs, lines = node.engine.logs, node.boot.lines()
     excerpt = list(dict.fromkeys([*logs.error_lines(lines)[:10], *node.last_lines()]))
-    node.history.record(NotRecovered(node.history.now(), node.name, how, excerpt, signature))
+    page = node.corrupt_page(node.boot)
+    node.history.record(NotRecovered(node.history.now(), node.name, how, excerpt, signature, page))
     return ServerFailed(f"{node.name} did not recover: it {how}.")
 
 
