@@ -12,7 +12,6 @@ import argparse
 import statistics
 import subprocess
 import sys
-import tempfile
 from collections import Counter
 from pathlib import Path
 
@@ -21,6 +20,7 @@ from pullplug.engines.identify import find_target
 from pullplug.reports.comparison import Change, compare_runs
 from pullplug.results.files import read_run
 from pullplug.results.model import Run
+from pullplug.runtimes.scratch import empty_folder
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 SERVER = "mariadb:10.11"
@@ -99,7 +99,7 @@ if __name__ == "__main__":
     parser.add_argument("--nights", type=int, default=20)
     parser.add_argument("--keep", type=Path, help="a new folder, to keep the runs in")
     given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        home = (given.keep or Path(scratch)).resolve()
+    with empty_folder() as scratch:
+        home = (given.keep or scratch).resolve()
         home.mkdir(exist_ok=True)
         sys.exit(not measure(home, given.nights))

@@ -11,7 +11,7 @@ from pullplug.engines.engine import Admin, Engine
 from pullplug.engines.mongo.session import MongoSession
 from pullplug.engines.session import DatabaseError
 from pullplug.engines.setup import Option
-from pullplug.engines.sql.session import SqlSession
+from pullplug.engines.sql.session import SqlSession, as_sql
 from pullplug.errors import PullplugError, TimedOut
 from pullplug.topologies.boot import describe_exit
 from pullplug.topologies.node import Node
@@ -153,8 +153,7 @@ def configure(node: Node, cluster: Sequence[Option], defaults: Sequence[Option] 
 
 
 def sql(admin: Admin) -> SqlSession:
-    assert isinstance(admin.session, SqlSession)
-    return admin.session
+    return as_sql(admin.session)
 
 
 def mongo(admin: Admin) -> MongoSession:
