@@ -18,6 +18,7 @@ from pullplug.errors import PullplugError
 from pullplug.lab.experiment import Experiment
 from pullplug.lab.lab import Lab
 from pullplug.lab.options import RunOptions
+from pullplug.lab.setups import users_setup
 from pullplug.plans import sweep as sweeps
 from pullplug.plans.plan import SUFFIX, plan_text
 from pullplug.plans.snapshot import SNAPSHOT
@@ -42,7 +43,9 @@ def sweep(
     deadline = time.time() + 60 * minutes
     target = find_target(parse_spec(dbms))
     options = RunOptions(settings=tuple(map(parse_setting, dbms_set or ())))
-    plan = sweeps.base_plan(action, "sql" in target.engine.capabilities)
+    engine, sql = target.engine, "sql" in target.engine.capabilities
+    binlog = sql and not engine.rules_out(users_setup(engine, options), "binlog", None)
+    plan = sweeps.base_plan(action, sql, binlog)
     with empty_folder() as folder:
         snapshot, names = folder / ".snapshot", {}
         with contextlib.closing(Experiment(target, options, folder / "trace")) as experiment:

@@ -32,7 +32,7 @@ _MONGO_DDL: list[Command] = [
 _MAX_STATEMENTS = 10_000
 
 
-def base_plan(action: str, sql: bool) -> Plan:
+def base_plan(action: str, sql: bool, binlog: bool) -> Plan:
     """A plan whose second step from the end is the crash, at a point that is yet to be chosen."""
     # A replica set's configuration names its port, so no other lab could start on its snapshot.
     snapshot = [steps.Snapshot()] if sql else []
@@ -54,8 +54,9 @@ def base_plan(action: str, sql: bool) -> Plan:
     elif action == "rotate":
         crash = replace(crash, during=["FLUSH NO_WRITE_TO_BINLOG BINARY LOGS"])
     elif action == "recovery":
-        # Killed under load, or the server would have had time to tidy up.
-        lead = [lead[0], steps.Kill(), *snapshot]
+        # Under load, and if it can be between prepare and commit, so that recovery has most to do.
+        first = steps.Kill(at=steps.Point(call="sync", role="binlog") if binlog else None)
+        lead = [lead[0], first, *snapshot]
         second = steps.InterruptRecovery(_ANYWHERE, optional=True)
     return Plan(
         format=FORMAT,
