@@ -67,9 +67,10 @@ def run_half(name: str, cycles: int, workers: int, reports: Path) -> list[Result
         faults = Counter(fault.kind for result in own for fault in result.faults)
         writes = sum(result.ops.acknowledged for result in own)
         print(f"  {label}: {dict(faults)}, {writes:,} acknowledged writes")
+    found = ((r.dbms.label, f.known or "NOT KNOWN") for r in results for f in r.findings)
+    for (label, reference), count in sorted(Counter(found).items()):
+        print(f"  {label}, {count} findings: {reference}")
     for result in results:
-        for finding in result.findings:
-            print(f"  {result.folder}: {finding.message} {finding.known or 'NOT KNOWN'}")
         if result.verdict.red:
             print(f"  {result.folder}: {result.verdict}: {result.summary}", flush=True)
     return results

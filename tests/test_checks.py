@@ -302,3 +302,16 @@ def test_a_failed_recovery_names_the_io_error_that_came_before_it():
     error = Fault("io_error", True, "EIO", "n", 1.0, signature="failed_redo_sync:ran_on")
     db = Database([events.Injected(error), events.NotRecovered(2.0, "n", "aborted", [])])
     assert db.judge().findings[0].signature == ":failed_redo_sync:ran_on"
+
+
+def test_a_recovered_write_that_leaves_the_binlog_is_missed_even_if_its_row_was_deleted():
+    db = Database()
+    row = db.write(fate=UNKNOWN_KEPT)
+    db.crash()
+    db.audit()
+    db.write("delete", key=row.key)
+    db.binlog.remove(row.op)
+    db.crash("power_cut")
+    db.audit(gtids=[("s", 2)], executed=2)
+    signatures = [finding.signature for finding in db.judge().findings]
+    assert signatures == ["rows:recovered_unsynced", "gtids_unlogged:recovered_unsynced"]

@@ -46,9 +46,10 @@ def test_fast_restore_cannot_be_trusted(lab: Lab) -> None:
 def test_dump_without_a_snapshot_is_no_consistent_cut(lab: Lab) -> None:
     """While the first table is dumped, writes go on. The second has them, and the first has not."""
     server = lab.server()
+    unlocked = ["--skip-single-transaction", "--skip-lock-tables"]
     with lab.load(server, Ledger(payload_bytes=20_000)) as large, lab.load(server, Ledger()):
-        large.wait_for(acknowledged=1000)
-        dump = server.back_up(
-            dump=True, options=["--skip-single-transaction", "--skip-lock-tables"]
-        )
-    server.restore(dump)
+        for _ in range(5):  # Commits may stall for a whole dump, which is then consistent.
+            large.wait_for(acknowledged=400)
+            server.restore(server.back_up(dump=True, options=unlocked))
+            if lab.findings:
+                break

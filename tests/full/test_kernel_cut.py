@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import subprocess
 
 import pytest
 from loop_disk import LoopDisk
@@ -100,25 +101,18 @@ def test_mariadb_never_syncs_a_database_s_options_or_a_table_s_partitions(rig):
     assert [(rig.server.datadir / name).stat().st_size for name in files] == [0, 0]
 
 
-def cut_after_a_new_key(rig):
+@pytest.mark.parametrize("spec", [MYSQL, "mysql:8.0"])
+def test_mysql_never_syncs_its_key_file(rig, spec):
+    # By default ext4 starts to flush a rewritten file at its close, and the cut would race that.
+    rig = rig(spec, encrypted=True, mount="noauto_da_alloc")
     load = rig.lab.load(rig.server, Ledger())
     rig.sync()
     load.wait_for(acknowledged=50)
     rig.server.rotate_key()
     rig.cut()
-    empty = not (rig.server.datadir / "keyring").stat().st_size
+    size = (rig.server.datadir / "keyring").stat().st_size
     rig.recover()
-    return empty, rig.kinds()
-
-
-@pytest.mark.parametrize("spec", [MYSQL, "mysql:8.0"])
-def test_mysql_never_syncs_its_key_file(rig, spec):
-    bare = rig(spec, encrypted=True, mount="noauto_da_alloc")
-    assert cut_after_a_new_key(bare) == (True, {"no_recovery"})
-
-
-def test_by_default_ext4_flushes_a_file_that_was_truncated_and_rewritten(open_lab):
-    assert cut_after_a_new_key(Rig(open_lab(MYSQL), True, encrypted=True)) == (False, set())
+    assert (size, rig.kinds()) == (0, {"no_recovery"})
 
 
 def test_mongodb_cannot_read_a_journal_file_that_a_cut_left_with_only_its_header(rig):
@@ -126,6 +120,8 @@ def test_mongodb_cannot_read_a_journal_file_that_a_cut_left_with_only_its_header
     rig.lab.load(rig.server, Ledger(clients=1)).wait_for(acknowledged=30)
     rig.server.kill()
     rig.server.interrupt_recovery(Before("sync", "journal"))
+    # The tap takes the new file's rename as durable. ext4 makes it so within seconds, or thus.
+    subprocess.run(["sync", rig.server.datadir / "journal"], check=True)
     rig.cut()
     rig.server.interrupt_recovery(Before("sync", "data"))
     rig.recover()

@@ -136,7 +136,7 @@ class Auditor:
         model = self._binlogs.setdefault(node, BinlogModel(ops, node))
         moved = {op for op in model.update(binlog) if op < len(ops) and ops.table[op] in readable}
         wrong = model.disagreements(
-            touched | moved, lambda op: tables[ops.table[op]].rows.is_deleted(ops.key[op])
+            touched | moved, lambda op: tables[ops.table[op]].rows.deleter(ops.key[op])
         )
         window, story, cause = None, "", ""
         if wrong:

@@ -52,16 +52,24 @@ class BinlogModel:
                     self._reused.add(gtid)
         return moved
 
-    def disagreements(self, ops: Iterable[int], is_deleted: Callable[[int], bool]) -> list[int]:
-        """Those of `ops` that the binlog does not hold exactly as often as the engine does."""
+    def disagreements(self, ops: Iterable[int], deleter: Callable[[int], int | None]) -> list[int]:
+        """Those of `ops` that the binlog does not hold exactly as often as the engine does.
+
+        `deleter` gives the operation that deleted an operation's row, if one has.
+        """
         applied, logged = self._ops.applied, self._times_logged
+
+        def is_traceless(op: int) -> bool:
+            """Of a row's making and deleting, the engine may have lost both as well."""
+            last = deleter(op)
+            return last is not None and not (logged[last] or logged[self._ops.lineage(op)[-1]])
+
         return [
             op
             for op in sorted(ops)
             if logged[op] != applied[op]
             and op >= self._first_op
-            # A row that was made and deleted leaves no trace, so the engine may have lost it too.
-            and not (applied[op] and is_deleted(op) and not logged[self._ops.lineage(op)[-1]])
+            and not (applied[op] and is_traceless(op))
         ]
 
     def describe(self, wrong: list[int]) -> Finding:

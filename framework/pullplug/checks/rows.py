@@ -87,8 +87,8 @@ class RowModel:
         self._strangers = found.strangers
         self._unknown.clear()
 
-    def is_deleted(self, key: int) -> bool:
-        return key in self._deleted
+    def deleter(self, key: int) -> int | None:
+        return self._deleted.get(key)
 
     def _explain(self, row: Row, found: Differences) -> None:
         ops, key, op = self._ops, row.key, row.op

@@ -166,7 +166,7 @@ KNOWN = (
     ),
     KnownFinding(
         "MySQL never syncs its key file, so a power cut soon after a new key can leave it empty "
-        "(ext4 prevents this, unless it is mounted with noauto_da_alloc)",
+        "(on ext4, only for a moment unless it is mounted with noauto_da_alloc)",
         _MYSQL,
         _BROKEN,
         ".*:empty_keyring",
