@@ -1,5 +1,6 @@
 """Whether one node's binlog and GTID set agree with its engine."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
@@ -115,9 +116,9 @@ class BinlogModel:
     def _logged_outside(self, executed: GtidSet) -> set[Gtid]:
         found: set[Gtid] = set()
         for source, logged in self._gtids.items():
-            numbers = set(logged)
+            numbers = sorted(logged)
             for first, last in executed.get(source, ()):
-                numbers = {number for number in numbers if not first <= number <= last}
+                del numbers[bisect_left(numbers, first) : bisect_right(numbers, last)]
             found.update((source, number) for number in numbers)
         return found
 

@@ -1,6 +1,7 @@
 """Reads back what a node holds. It judges nothing."""
 
 import contextlib
+import os
 import zlib
 from collections.abc import Callable, Sequence
 
@@ -13,7 +14,7 @@ from pullplug.workloads.client import open_store
 from pullplug.workloads.load import Load
 from pullplug.workloads.store import counters_table
 
-_CHUNK_BYTES = 1 << 20
+_TAIL_BYTES = 4096
 
 
 def settle_unknown_writes(
@@ -44,19 +45,18 @@ def read_node(node: Node, admin: Admin, loads: Sequence[Load]) -> Reading:
 
 
 def _notice_changed_binlogs(node: Node) -> None:
-    """A file can change and keep its size: after a power cut, ext4 shows a lost tail as zeros."""
+    """A file can change and keep its size, and even its times: ext4 shows a lost tail as zeros."""
     try:
         datadir = node.site.local_root() / "data"
     except Unavailable:
         return  # No fault reaches into a container's files.
-    before, node.binlog_checksums = node.binlog_checksums, {}
+    before, node.binlog_stamps = node.binlog_stamps, {}
     for path in datadir.glob("*.[0-9][0-9][0-9][0-9][0-9][0-9]*"):
-        with contextlib.suppress(OSError), path.open("rb") as file:
-            checksum = 0
-            while chunk := file.read(_CHUNK_BYTES):
-                checksum = zlib.crc32(chunk, checksum)
-            node.binlog_checksums[path.name] = checksum
-        if node.binlog_checksums.get(path.name) != before.get(path.name):
+        with contextlib.suppress(OSError), path.open("rb", buffering=0) as file:
+            status = os.fstat(file.fileno())
+            file.seek(max(0, status.st_size - _TAIL_BYTES))
+            node.binlog_stamps[path.name] = (status.st_ctime_ns, zlib.crc32(file.read(_TAIL_BYTES)))
+        if node.binlog_stamps.get(path.name) != before.get(path.name):
             node.binlog_sizes.pop(path.name, None)
 
 

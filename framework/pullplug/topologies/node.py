@@ -40,7 +40,8 @@ class Node:
     """Whether the tap has seen every write since the files were last known to be durable."""
     binlog_sizes: dict[str, int] = field(default_factory=dict)
     """Of the binlogs that have been read, and need not be read again."""
-    binlog_checksums: dict[str, int] = field(default_factory=dict)
+    binlog_stamps: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """When each last changed, and a checksum of its tail."""
     _served: bool = False
 
     @property
