@@ -212,7 +212,7 @@ def test_a_crash_on_a_damaged_page_is_corruption_too(open_lab):
         file.seek(3 * 16384 + 4096)
         file.write(b"\xff" * 8)
     with pytest.raises(ServerFailed):
-        server.restart()
+        server.restart(tap=False)  # Its log gets 100 dumps of the page, a few bytes at a time.
     assert [finding.kind for finding in lab.findings] == ["unexpected_crash", "corruption"]
 
 

@@ -11,6 +11,9 @@ from pullplug.topologies.group import JOIN_SECONDS, Group, Topology, View, confi
 from pullplug.topologies.node import Node
 
 _THREADS = ("Slave_IO_Running", "Slave_SQL_Running")
+# A missing row, a duplicate key, and events out of order. After one of these, MySQL's coordinator
+# can wait for ever to finish its group of events, and says meanwhile that it is running.
+_FINAL_ERRORS = (1032, 1062, 1755, 1756)
 _ERRORS = ("Last_IO_Errno", "Last_IO_Error", "Last_SQL_Errno", "Last_SQL_Error")
 _RECEIVED = ("Master_Log_File", "Read_Master_Log_Pos")
 _APPLIED = ("Relay_Master_Log_File", "Exec_Master_Log_Pos")
@@ -62,7 +65,7 @@ class Replication(Topology):
             writable = db.value("SELECT @@read_only") in (0, "OFF")
             return View("source" if writable else "read-only", writable, ready=writable)
         receiving, applying, io_code, io_error, sql_code, sql_error = status
-        if applying == "No" and sql_code:
+        if (applying == "No" and sql_code) or sql_code in _FINAL_ERRORS:
             return View(f"replica, stopped by error {sql_code}", stopped=_why(sql_code, sql_error))
         if receiving == "No" and io_code:
             return View(f"replica, stopped by error {io_code}", stopped=_why(io_code, io_error))
