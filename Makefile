@@ -12,9 +12,10 @@ SERVERS := mysql:5.7 mysql:8.0 mysql:8.4 mysql:9 mariadb:10.5 mariadb:10.11 mari
 run: $(VENV)/.ready
 	$(BIN)/pytest scenarios/crash_recovery -n 2 $(ARGS)
 
+# Three workers suit two cores, since many tests wait for a server's own timeouts.
 test: $(VENV)/.ready
-	$(BIN)/pytest tests -n 2 $(ARGS)
-	$(BIN)/pytest scenarios --smoke -n 2 $(ARGS)
+	$(BIN)/pytest tests -n 3 $(ARGS)
+	$(BIN)/pytest scenarios --smoke -n 3 $(ARGS)
 
 lint: $(VENV)/.ready
 	$(BIN)/ruff check .
