@@ -260,3 +260,16 @@ def test_a_missing_program_is_named_by_the_doctor_and_by_the_skip(suite):
     suite.write("def test_copy(lab): lab.require('rsync')")
     result = suite.pytest("--dbms", MYSQL, "--require", "rsync", env=bare).result
     assert (result["verdict"], result["summary"][:14]) == ("error", "Install rsync.")
+
+
+def test_a_finding_is_labelled_if_no_kernel_cut_could_have_caused_it(suite):
+    suite.write("""
+        @pytest.mark.parametrize("lose", ["all", "pages"])
+        def test_cut(lab, lose):
+            server = lab.server()
+            server.add_check(lambda server: [Finding("changed_data", "Planted.")])
+            server.power_cut(lose=lose)
+    """)
+    results = suite.pytest("--dbms", MARIADB).results
+    assert [result["verdict"] for result in results] == ["fail", "fail"]
+    assert ["Only the tap" in " ".join(result["notes"]) for result in results] == [False, True]
