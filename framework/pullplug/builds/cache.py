@@ -68,8 +68,12 @@ def ensure(shelf: str, name: str, fill: Callable[[Path], None]) -> Path:
     except filelock.Timeout as error:
         raise PullplugError(f"Another process has been filling {folder} for an hour.") from error
     except OSError as error:
-        raise PullplugError(
-            f"Cannot fill the cache at {folder}: {error}. "
-            "Free some space there, or set PULLPLUG_CACHE to another folder."
-        ) from error
+        raise cannot_fill(folder, str(error)) from error
     return folder
+
+
+def cannot_fill(folder: Path, reason: str) -> PullplugError:
+    return PullplugError(
+        f"Cannot fill the cache at {folder}: {reason}. "
+        "Free some space there, or set PULLPLUG_CACHE to another folder."
+    )

@@ -11,11 +11,10 @@ from typing import Any, TypeVar
 import rattler
 from rattler import exceptions
 
-from pullplug.builds.cache import cache_root
+from pullplug.builds.cache import cache_root, cannot_fill
 from pullplug.builds.progress import progress_bars
 from pullplug.builds.source import NoSource
 from pullplug.builds.spec import parse_version
-from pullplug.errors import PullplugError
 
 T = TypeVar("T")
 
@@ -88,11 +87,8 @@ def _run(work: Coroutine[Any, Any, T]) -> T:
             "Try another version, or --dbms path:DIR."
         ) from error
     except (exceptions.GatewayError, exceptions.InstallerError, TimeoutError) as error:
-        if os.strerror(errno.ENOSPC) in str(error):
-            raise PullplugError(
-                f"Cannot fill the cache at {cache_root()}: {os.strerror(errno.ENOSPC)}. "
-                "Free some space there, or set PULLPLUG_CACHE to another folder."
-            ) from error
+        if (full := os.strerror(errno.ENOSPC)) in str(error):
+            raise cannot_fill(cache_root(), full) from error
         raise NoSource(
             f"Cannot download from conda-forge ({_one_line(error) or 'timed out'}). Check the "
             "network and HTTPS_PROXY, set PULLPLUG_CONDA_CHANNEL to a mirror, or use --dbms "

@@ -27,7 +27,7 @@ HISTORY = "history.jsonl"
 _BATCH_BYTES = 1 << 20
 
 # Unlike os.write, this keeps the interpreter's lock. An append takes microseconds, and handing the
-# lock over for each one would cost 32 clients a fifth of their commits.
+# lock over for each one cost 32 clients about a sixth of their commits.
 _append = ctypes.PyDLL(None, use_errno=True).write
 _append.argtypes = (ctypes.c_int, ctypes.c_char_p, ctypes.c_size_t)
 _append.restype = ctypes.c_ssize_t
