@@ -14,9 +14,10 @@ from pullplug.engines.setup import Setup
 from pullplug.engines.sql.logged_count import LoggedCount
 from pullplug.engines.statements import Effect, effect_of
 from pullplug.run.stages import Sent, Stage
+from pullplug.search.states.leftovers import LeftoverFinder
 from pullplug.search.states.points import (
     DistinctStates,
-    PointFinder,
+    find_points,
     in_order,
     number_points,
     spread,
@@ -42,6 +43,13 @@ def sync(at):
     return calls.Sync(at, LOG, "data/log1")
 
 
+def filled(points, stored):
+    with contextlib.closing(BlockStore()) as blocks:
+        image = Image({"data": None}, "ext4", blocks)
+        LeftoverFinder({"data": None}, "ibtmp").fill(points, image, [*START, *stored])
+    return points
+
+
 def swept(stored, statements):
     """`statements` are the moments at which each was sent and answered."""
     sent = [
@@ -49,9 +57,7 @@ def swept(stored, statements):
         for n, moments in enumerate(statements)
     ]
     record = Record(Path(), Setup(), 0, "ext4", True, start=Stage(None, 0), statements=sent)
-    with contextlib.closing(BlockStore()) as blocks:
-        image, finder = Image({"data": None}, "ext4", blocks), PointFinder({"data": None}, "ibtmp")
-        points = finder.points(image, [*START, *stored], 0, 100)[3:]
+    points = filled(find_points([*START, *stored], 0, 100)[3:], stored)
     number_points(points, record)
     DistinctStates(record, 4096, by_fault=False, live_cuts=False).add(points, "calls")
     return points
@@ -143,3 +149,13 @@ def test_only_the_user_s_whole_transactions_count_in_a_binlog(events, count):
     for event in events.split("|"):
         whole.add(*event.split(" ", 1))
     assert whole.count == count
+
+
+@given(st.lists(st.integers(0, 3), max_size=12), st.data())
+@settings(derandomize=True)
+def test_a_points_leftovers_do_not_depend_on_which_others_are_wanted(offsets, data):
+    stored = [write(n, at, bytes([n + 1])) if at else sync(n) for n, at in enumerate(offsets)]
+    everyone = filled(find_points([*START, *stored], 0, 100), stored)
+    some = [each for each in find_points([*START, *stored], 0, 100) if data.draw(st.booleans())]
+    expected = {point.number: point.leftovers for point in everyone}
+    assert all(point.leftovers == expected[point.number] for point in filled(some, stored))

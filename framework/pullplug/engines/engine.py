@@ -151,6 +151,9 @@ class Engine(Protocol):
     def for_inspection(self, setup: Setup) -> Setup:
         """Settings for looking at a copy of a node's datadir, away from its peers."""
 
+    def for_many_starts(self, setup: Setup) -> Setup:
+        """Settings that spare a start work which is no part of recovery."""
+
     def client_command(self, endpoint: Endpoint) -> list[str]: ...
 
     def client_protocol(self) -> ClientProtocol: ...

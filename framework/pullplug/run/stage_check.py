@@ -9,7 +9,7 @@ import msgspec
 from pullplug.engines.contents import ContentsReader, ObjectKind, StoredObject
 from pullplug.engines.engine import Admin
 from pullplug.engines.sql.ddl_marks import lost_only_foreign_keys
-from pullplug.engines.sql.words import defined_table
+from pullplug.engines.sql.words import defined_table, names_in
 from pullplug.engines.statements import Effect, text_of, verb_of, xa_step
 from pullplug.history.events import (
     Catalog,
@@ -33,6 +33,7 @@ from pullplug.workloads.schema_change import lasting_orphans
 
 _LOCKED = "the statements had tables locked, so there is no reading to compare with"
 _IN_PARTS = "the statement under way may commit more than once"
+_UNSAFE = "the statement is about {}, whose engine is not crash-safe"
 
 
 @dataclass(frozen=True)
@@ -126,6 +127,8 @@ class StageCheck:
                 True if absent and surplus > 0 else False if applied and surplus < 0 else None
             )
             read = self._schema(latest, changed, (before, after), found, objects, in_binlog, causes)
+            if unsafe := _unsafe_tables(latest, before, after):
+                yield Omitted([LeftOut("files left over", _UNSAFE.format(unsafe[0]))])
             keys_lost = strange and all(
                 lost_only_foreign_keys(from_before[name])
                 or lost_only_foreign_keys(from_after[name])
@@ -178,6 +181,7 @@ class StageCheck:
         names = {name: list(objects[name].full_names) for name in changed}
         table = defined_table(text_of(latest.command))
         databases = [i.name for i in self.found.objects.values() if i.kind == ObjectKind.DATABASE]
+        databases = [] if _unsafe_tables(latest, *readings) else databases
         for database, path in lasting_orphans(self._node, self._admin, databases):
             self.orphans.append(path)
             stem = PurePosixPath(path).stem
@@ -206,6 +210,17 @@ def _by_subject(differences: Iterable[Difference]) -> dict[str, list[Difference]
     for found in differences:
         grouped.setdefault(found.subject, []).append(found)
     return grouped
+
+
+def _unsafe_tables(sent: Sent, *readings: DataReading) -> list[str]:
+    """The tables in a statement that are left out since their engine is not crash-safe."""
+    named = names_in(text_of(sent.command))
+    return [
+        label
+        for reading in readings
+        for label, item in reading.objects.items()
+        if item.unsafe_engine and label in reading.ignored and item.name in named
+    ]
 
 
 def _nearer(one: list[Difference], other: list[Difference]) -> list[Difference]:

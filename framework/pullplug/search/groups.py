@@ -12,6 +12,7 @@ _PARTICULARS = re.compile(
     r"`[^`]*`|'[^']*'|\"[^\"]*\"|\S*[/#@]\S*|\b0x\w+|\S*\d\S*|For example.*|It has,.*|It is,.*",
     re.S,
 )
+_PLURAL = re.compile(r"(\d \w+)s\b")
 _ERROR_NUMBER = re.compile(r"\(error (\w+)\)")
 _SUBJECT = re.compile(r"^(The (definition|counter) of )?.*?(?= (was|is|cannot|fails|differs|went))")
 _OBJECT_WORD = re.compile(
@@ -94,4 +95,4 @@ def plainness(judged: Judged) -> tuple[int, int, int, bool, int]:
 
 
 def _general(text: str) -> str:
-    return " ".join(_PARTICULARS.sub("", text).split())[:160]
+    return " ".join(_PARTICULARS.sub("", _PLURAL.sub(r"\1", text)).split())[:160]

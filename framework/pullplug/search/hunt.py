@@ -142,8 +142,8 @@ class Hunt:
                         self._reported.add(name)
                         yield self._follow_up(action, material, group, shrink_seconds)
             finally:
-                # A test that was cut off is swept again by the next search.
-                if is_whole or not self._log.path:
+                # The next search sweeps it again if it was cut off, or has a cause yet to report.
+                if (is_whole and self._reported >= groups.keys()) or not self._log.path:
                     self._log.add(swept)
 
     def _follow_up(self, action: Action, material: Material, group: Group, seconds: float) -> Found:

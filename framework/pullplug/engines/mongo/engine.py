@@ -69,6 +69,9 @@ class MongoEngine:
         kept = [option for option in setup.options if not option[0].startswith("replication.")]
         return replace(setup, options=(*kept, *replay), replica_set="", env={}, cluster=())
 
+    def for_many_starts(self, setup: Setup) -> Setup:
+        return setup
+
     def client_command(self, endpoint: Endpoint) -> list[str]:
         client = (endpoint.socket and self.build.program("mongosh", "mongo")) or "mongosh"
         return [str(client), address(endpoint, DATABASE)]

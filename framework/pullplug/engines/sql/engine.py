@@ -132,6 +132,12 @@ class SqlEngine:
         alone = (("loose_skip_slave_start", None), ("loose_skip_replica_start", None))
         return replace(setup, options=(*setup.options, *alone), env={}, defaults=(), cluster=())
 
+    def for_many_starts(self, setup: Setup) -> Setup:
+        if not self.mariadb or self.identity.version < (11, 4):
+            return setup
+        # It would make an RSA key at each start, which takes several times as long as the rest.
+        return replace(setup, options=(("skip_ssl", None), *setup.options))
+
     def client_command(self, endpoint: Endpoint) -> list[str]:
         if not endpoint.socket:
             where = [f"-h{LOOPBACK}", f"-P{endpoint.port}", f"-p{endpoint.password}"]

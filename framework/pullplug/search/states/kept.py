@@ -25,7 +25,7 @@ from pullplug.run.stage_check import Promise
 from pullplug.run.stages import Sent, Stage
 from pullplug.runtimes import sparse
 from pullplug.runtimes.state_folder import StateFolder
-from pullplug.search.states.points import PointFinder
+from pullplug.search.states.leftovers import LeftoverFinder
 from pullplug.search.states.record import DATA, Crash, Record, State, packed_calls
 from pullplug.search.states.recoverer import Material
 from pullplug.search.states.sweeper import material_of
@@ -119,7 +119,7 @@ def open_state(folder: Path, target: Target, scratch: Path) -> Iterator[tuple[Ma
         latest = Sent(command, said.effect, 0.0, 0.0, "", _open_stage(said.after, scratch))
     promise = Promise(_open_stage(kept.acknowledged, scratch), latest, kept.interrupted)
     with material_of(kept.name, record, target) as material:
-        finder = PointFinder(material.base, target.engine.roles.get("temp", ""))
+        finder = LeftoverFinder(material.base, target.engine.roles.get("temp", ""))
         state = State(frozenset(), (), promise, -1, kept.moment, kept.moment)
         for crash in kept.crashes:
             state.changes = finder.changes(_after(crash, state.tree(material.base), material))

@@ -3,15 +3,13 @@
 import re
 from bisect import bisect_right
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 
 from pullplug.cases.plans.steps import Point
 from pullplug.crashmodel import calls
-from pullplug.crashmodel.image import Image
-from pullplug.crashmodel.outcomes import Outcome
-from pullplug.crashmodel.versions import Entry, Tree
+from pullplug.crashmodel.versions import Entry
 from pullplug.history.events import Complete
 from pullplug.results.model import FaultKind
 from pullplug.run.stage_check import Promise
@@ -50,7 +48,7 @@ class SeenPoint:
     number: int
     call: str
     file: str
-    leftovers: list[Leftover]
+    leftovers: list[Leftover] = field(default_factory=list)
     began: float = 0.0
     ended: float = 0.0
     """The moments of the history between which the files were like this."""
@@ -75,82 +73,27 @@ class SeenPoint:
         return str(self.point.crash_point()) if self.point else "after-the-last-call"
 
 
-@dataclass(frozen=True)
-class PointFinder:
-    base: Tree
-    scratch: str
-    """A pattern for the files that every start makes anew. No state holds them."""
-    draws: int = 0
-    unit: int = 0
-    """Before each sync, so many cuts keep some of the unsynced runs of `unit` bytes."""
-    seed: int = 0
-    check_time: Callable[[], None] = lambda: None
-
-    def points(
-        self, image: Image, stored: Iterable[calls.FileCall], origin: float, end: float
-    ) -> list[SeenPoint]:
-        """Follow the calls up to the moment `end`."""
-        points: list[SeenPoint] = []
-        times: list[float] = []
-        known: dict[Changes, Changes] = {}
-        killed = cut = None
-        for number, call in enumerate(stored):
-            if call.at - origin > end:
-                break
-            if name := _name_of(call, image):
-                self.check_time()
-                killed = killed or self._leftover(image, None, known)
-                cut = cut or self._leftover(image, image.disk.cut(), known)
-                drawn = self._drawn(image, number, known) if name == "sync" else ()
-                file = _NUMBERS.sub("*", call.path.removeprefix(DATA).lstrip("/") or ".")
-                points.append(SeenPoint(number, name, file, [killed, cut, *drawn]))
-            image.apply(call)
-            times.append(call.at - origin)
-            # A sync changes nothing that a kill leaves, and a cached write nothing that a cut does.
-            killed = killed if isinstance(call, calls.Sync) else None
-            cut = cut if isinstance(call, calls.Write) and not (call.sync or call.direct) else None
-        last = [self._leftover(image, outcome, known) for outcome in (None, image.disk.cut())]
-        drawn = self._drawn(image, len(times), known)
-        points.append(SeenPoint(len(times), "", "", [*last, *drawn]))
-        # A call that grows a file is stored once it has ended, so the times are not in order.
-        latest = [0.0, *accumulate(times, max)]
-        earliest = [*accumulate(reversed([*times, end]), min)][::-1]
-        for previous, point in zip([-1, *(p.number for p in points)], points, strict=False):
-            point.began, point.ended = latest[previous + 1], earliest[point.number]
-        return points
-
-    def _drawn(
-        self, image: Image, number: int, known: dict[Changes, Changes]
-    ) -> Iterator[Leftover]:
-        for draw in range(self.draws):
-            seed = hash((self.seed, number, draw)) % 2**32
-            yield self._leftover(image, image.disk.cut(seed, self.unit), known, seed)
-
-    def _leftover(
-        self,
-        image: Image,
-        outcome: Outcome | None,
-        known: dict[Changes, Changes],
-        seed: int | None = None,
-    ) -> Leftover:
-        changes = self.changes(image.tree(outcome))
-        changes = known.setdefault(changes, changes)
-        if outcome is None:
-            return Leftover(FaultKind.KILL, changes)
-        return Leftover(FaultKind.POWER_CUT, changes, seed, tuple(image.undone_names(outcome)))
-
-    def changes(self, tree: Tree) -> Changes:
-        base = self.base
-        differing: list[tuple[str, Entry | bool]] = [
-            (path, entry)
-            for path, entry in tree.items()
-            if (old := base.get(path, False)) is not entry and old != entry
-        ]
-        differing += [(path, False) for path in base.keys() - tree.keys()]
-        return frozenset(each for each in differing if not self.is_scratch(each[0]))
-
-    def is_scratch(self, path: str) -> bool:
-        return not path.startswith(DATA) or bool(self.scratch and re.search(self.scratch, path))
+def find_points(stored: Iterable[calls.FileCall], origin: float, end: float) -> list[SeenPoint]:
+    """Those of the calls up to the moment `end`, with no leftovers yet."""
+    points: list[SeenPoint] = []
+    times: list[float] = []
+    folders: set[int] = set()
+    for number, call in enumerate(stored):
+        if call.at - origin > end:
+            break
+        if isinstance(call, calls.Found | calls.Create) and call.kind == "folder":
+            folders.add(call.file)
+        if name := _name_of(call, call.file in folders):
+            file = _NUMBERS.sub("*", call.path.removeprefix(DATA).lstrip("/") or ".")
+            points.append(SeenPoint(number, name, file))
+        times.append(call.at - origin)
+    points.append(SeenPoint(len(times), "", ""))
+    # A call that grows a file is stored once it has ended, so the times are not in order.
+    latest = [0.0, *accumulate(times, max)]
+    earliest = [*accumulate(reversed([*times, end]), min)][::-1]
+    for previous, point in zip([-1, *(p.number for p in points)], points, strict=False):
+        point.began, point.ended = latest[previous + 1], earliest[point.number]
+    return points
 
 
 def number_points(points: Sequence[SeenPoint], record: Record | None) -> None:
@@ -276,12 +219,12 @@ class DistinctStates:
         return told, crash.kind == FaultKind.KILL, crash.seed is None
 
 
-def _name_of(call: calls.FileCall, image: Image) -> str:
+def _name_of(call: calls.FileCall, is_folder: bool) -> str:
     """The name by which a plan crashes before this call; empty if it is no point."""
     if not (call.path == DATA or call.path.startswith(f"{DATA}/")):
         return ""
     if isinstance(call, calls.Create):
         return _CREATIONS[call.kind]
     if isinstance(call, calls.Remove):
-        return "rmdir" if image.disk.files[call.file].is_folder else "unlink"
+        return "rmdir" if is_folder else "unlink"
     return _CALL_NAMES.get(type(call), "")

@@ -155,7 +155,8 @@ class Recoverer:
             for crash in state.crashes:
                 history.record(Injected(self._fault(crash, state, record)))
             sandbox, engine = self._sandbox(record)[0], self._target.engine
-            node = Node(NODE, engine, sandbox, record.setup, recorder, self._options.deadlines)
+            setup = engine.for_many_starts(record.setup)
+            node = Node(NODE, engine, sandbox, setup, recorder, self._options.deadlines)
             try:
                 yield node
             finally:

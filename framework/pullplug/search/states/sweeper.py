@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pullplug.crashmodel.image import Image
-from pullplug.crashmodel.versions import BlockStore, tree_of
+from pullplug.crashmodel.versions import BlockStore, Tree, tree_of
 from pullplug.engines.identify import Target
 from pullplug.errors import OutOfTime
 from pullplug.history.events import Durability, Hazard
@@ -21,10 +21,11 @@ from pullplug.results.run import Sweep
 from pullplug.run.stage_check import Promise
 from pullplug.runtimes.scratch import memory_folder, scratch_folder
 from pullplug.runtimes.sparse import allocated_bytes
+from pullplug.search.states.leftovers import LeftoverFinder
 from pullplug.search.states.points import (
     DistinctStates,
-    PointFinder,
     SeenPoint,
+    find_points,
     in_order,
     number_points,
     spread,
@@ -82,7 +83,7 @@ class Progress:
 @contextlib.contextmanager
 def material_of(name: str, record: Record, target: Target) -> Iterator[Material]:
     with contextlib.closing(BlockStore(record.folder)) as blocks:
-        finder = PointFinder({}, target.engine.roles.get("temp", ""))
+        finder = LeftoverFinder({}, target.engine.roles.get("temp", ""))
         tree = tree_of(record.folder / DATA, DATA)
         base = {path: entry for path, entry in tree.items() if not finder.is_scratch(path)}
         yield Material(name, record, base, blocks)
@@ -152,7 +153,7 @@ class _Sweep:
         self._work_dir = sweeper.folder_for(material)
         settings = [event for event in self._record.events if isinstance(event, Durability)][-1]
         unit = _BLOCK_BYTES if reach.lose == "blocks" else settings.page_bytes
-        self._finder = PointFinder(
+        self._finder = LeftoverFinder(
             material.base,
             sweeper.target.engine.roles.get("temp", ""),
             0 if reach.lose == "all" else reach.draws,
@@ -194,11 +195,11 @@ class _Sweep:
             killed = State(frozenset(), (), Promise(record.start), -1, record.end, record.end)
             self._queue((0,), lambda: self._record_recovery(killed))
             return
-        image = Image(self._material.base, record.model, self._material.blocks)
         with packed_calls(record.calls) as calls:
-            points = self._finder.points(image, calls, record.origin, record.end)
+            points = find_points(calls, record.origin, record.end)
         number_points(points, record)
         wanted = self._wanted(points)
+        self._fill(wanted, self._material.base, record.calls)
         self._states.add(wanted, record.calls.name)
         for point in in_order(wanted):
             for state in point.states:
@@ -261,6 +262,12 @@ class _Sweep:
         if isinstance(stored, Judged):
             self._progress.queued.add(stored.state)
             return stored
-        image = Image(state.tree(material.base), self._record.model, material.blocks)
         with packed_calls(stored) as calls:
-            return _Recovery(state, stored.name, self._finder.points(image, calls, 0, float("inf")))
+            points = find_points(calls, 0, float("inf"))
+        self._fill(points, state.tree(material.base), stored)
+        return _Recovery(state, stored.name, points)
+
+    def _fill(self, points: list[SeenPoint], start: Tree, stored: Path) -> None:
+        image = Image(start, self._record.model, self._material.blocks)
+        with packed_calls(stored) as calls:
+            self._finder.fill(points, image, calls)
