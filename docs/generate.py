@@ -11,7 +11,8 @@ from pathlib import Path
 import msgspec
 
 from pullplug.cases.plans.steps import Step
-from pullplug.engines.known import KNOWN, KnownBug
+from pullplug.engines.known import KNOWN
+from pullplug.engines.known.bug import KnownBug
 from pullplug.results.causes import DDL_SYMPTOMS, Symptom
 
 DOCS = Path(__file__).parent

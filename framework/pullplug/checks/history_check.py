@@ -24,6 +24,7 @@ from pullplug.results.model import (
     Amount,
     Ending,
     Fault,
+    FaultKind,
     Finding,
     Kind,
     NodeState,
@@ -174,16 +175,23 @@ class HistoryCheck:
             case events.Diagnosed():
                 for number in range(self._findings_before_fault, len(self.findings)):
                     found = self.findings[number]
-                    if found.node == event.node and _may_explain(event.cause, found):
+                    if found.node == event.node and _may_explain(event, found, self.faults):
                         self.findings[number] = replace(found, causes=(*found.causes, event.cause))
 
     def _count(self, amount: Amount) -> None:
         self.compared = max(self.compared, amount, key=lambda each: each.rows + each.objects)
 
 
-def _may_explain(cause: Cause, finding: Finding) -> bool:
+def _may_explain(mark: events.Diagnosed, finding: Finding, faults: list[Fault]) -> bool:
+    if finding.settings:
+        return False
     # The DDL log keeps the entries of finished drops too, which look like unlinked ones.
-    if cause == Cause.UNLINKED_DROP:
-        is_drop = (finding.symptom, finding.particulars) == (Symptom.DDL_TABLES, ("drop",))
-        return is_drop and not finding.settings
-    return not finding.settings
+    if mark.cause == Cause.UNLINKED_DROP:
+        return (
+            finding.symptom in (Symptom.DDL_TABLES, Symptom.DDL_BINLOG)
+            and finding.particulars == ("drop",)
+            and any(fault.kind == FaultKind.POWER_CUT for fault in faults)
+        )
+    if mark.cause == Cause.LOGGED_DELETE:
+        return finding.symptom == Symptom.DDL_ORPHANS and set(finding.details) <= set(mark.files)
+    return True

@@ -43,6 +43,7 @@ def check_schema(read: SchemaRead, context: CheckContext) -> Iterator[Finding]:
     strange = [n for n in names if read.found.get(n) not in (read.before.get(n), read.after.get(n))]
     evidence = [Evidence.INTERRUPTED] if read.outcome == Outcome.UNKNOWN else []
     evidence += read.evidence
+    evidence += [Evidence.NOT_IN_THE_BINLOG] if done and read.logged is False else []
     if any(name in read.before and name not in changed for name in strange):
         evidence.append(Evidence.OTHER_TABLES_HARMED)
     if strange:

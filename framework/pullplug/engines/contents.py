@@ -52,6 +52,8 @@ class StoredObject:
     """It comes with the server or the harness, and is compared but not counted."""
     unsafe_engine: str = ""
     """The storage engine that holds it, if that makes no promise about crashes."""
+    unsafe_for_ddl: str = ""
+    """Its storage engine, if the server's atomic DDL does not reach that."""
     left_out: str = ""
     """Why it may rightly change or go at any moment."""
     rows_left_out: str = ""

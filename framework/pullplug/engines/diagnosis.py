@@ -1,12 +1,19 @@
 """Looks for the marks that known bugs leave in a datadir and in the log of its recovery."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from pullplug.engines.identity import Identity
-from pullplug.engines.sql.ddl_marks import has_undone_rename, has_unlinked_drop, has_unlogged_rename
+from pullplug.engines.sql.ddl_marks import (
+    has_undone_rename,
+    has_unlinked_drop,
+    has_unlogged_rename,
+    undeleted_files,
+)
 from pullplug.engines.sql.encryption import KEY_FILE
 from pullplug.engines.sql.stale_redo import ends_in_stale_redo
+from pullplug.history.events import Diagnosed
 from pullplug.results.causes import Cause
 
 _HALF_RENAMED = re.compile(r"but the tablespace with that id has name \S+/#sql-ib\d+")
@@ -14,10 +21,21 @@ _UNDECIDED = re.compile(r"\[ERROR\] Found \d+ prepared transactions!")
 # The last event of a binlog that a shutdown has closed: type 3, with a checksum or with none.
 _STOP_EVENT = re.compile(rb"\x03.{4}(\x17\0\0\0.{10}|\x13\0\0\0.{6})\Z", re.S)
 _BARE_HEADER = re.compile(r"(WiredTigerLog\.\d+): handle-read: .*read 128 bytes at offset 128")
+_NAME_TOO_LONG = re.compile(r"InnoDB: (File|Cannot .*) '?\./[^/\s]+/[^/\s]{252,}\.ibd")
+
+
+def diagnoses(
+    node: str, identity: Identity, datadir: Path, recovery_log: list[str]
+) -> Iterator[Diagnosed]:
+    """`datadir` is as it was before the recovery that wrote `recovery_log`."""
+    if cause := diagnose(identity, datadir, recovery_log):
+        yield Diagnosed(node, cause)
+    if identity.family == "mariadb" and (files := undeleted_files(datadir)):
+        yield Diagnosed(node, Cause.LOGGED_DELETE, files)
 
 
 def diagnose(identity: Identity, datadir: Path, recovery_log: list[str]) -> Cause | None:
-    """`datadir` is as it was before the recovery that wrote `recovery_log`."""
+    """The mark that says something of the whole server, if there is one."""
     # ext4 can also leave it with its new length, and only zeros in it.
     if (keys := datadir / KEY_FILE).is_file() and not any(keys.read_bytes()):
         return Cause.EMPTY_KEYRING
@@ -28,6 +46,8 @@ def diagnose(identity: Identity, datadir: Path, recovery_log: list[str]) -> Caus
         return Cause.BARE_JOURNAL_HEADER if bare else None
     if "[MY-011096]" in log:
         return Cause.NO_DICTIONARY_VERSION
+    if _NAME_TOO_LONG.search(log):
+        return Cause.NAME_TOO_LONG
     if _HALF_RENAMED.search(log) and any(datadir.glob("*/#sql-alter-*.ibd")):
         return Cause.HALF_RENAMED
     if identity.family != "mariadb" and has_unlogged_rename(datadir, log):

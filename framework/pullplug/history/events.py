@@ -277,6 +277,8 @@ class Diagnosed(_Event, tag="diagnosed", frozen=True):
     node: str
     cause: Cause
     """It is added to the node's findings since the last fault."""
+    files: list[str] = []
+    """Those that bear the mark, if it says nothing of the others."""
 
 
 Catalog = dict[str, str]
@@ -309,7 +311,7 @@ class SchemaRead(_Event, tag="schemaread", frozen=True):
     full_names: dict[str, list[str]] = {}
     """For names that are not those of objects in `database`."""
     evidence: tuple[Evidence, ...] = ()
-    """What holds of all the tables that are neither as before nor as after."""
+    """What holds of the statement, and of all tables that are neither as before nor as after."""
 
 
 class Statements(_Event, tag="statements", frozen=True):

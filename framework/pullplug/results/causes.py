@@ -71,6 +71,8 @@ class Cause(StrEnum):
     TORN_TAIL = "torn_tail"
     EARLIER_BINLOG = "earlier_binlog"
     BINLOG_CLOSED_EARLY = "binlog_closed_early"
+    LOGGED_DELETE = "logged_delete"
+    NAME_TOO_LONG = "name_too_long"
 
 
 class Evidence(StrEnum):
@@ -88,6 +90,13 @@ class Evidence(StrEnum):
     EMPTY_DB_OPT = "empty_db_opt"
     SEQUENCE_WITHOUT_ROW = "sequence_without_row"
     ONLY_FOREIGN_KEYS_LOST = "only_foreign_keys_lost"
+    ENCODED_FILE_IN_PLACE = "encoded_file_in_place"
+    NOT_IN_THE_BINLOG = "not_in_the_binlog"
+    UNUSABLE = "unusable"
+    ONLY_FOREIGN_KEYS_CHANGE = "only_foreign_keys_change"
+    PARTITIONED = "partitioned"
+    PARTITION_CLAUSE = "partition_clause"
+    NO_TABLE_INVOLVED = "no_table_involved"
     INDEX_ENTRIES_DIFFER = "index_entries_differ"
     OUT_OF_STEP = "out_of_step"
     """A replica stopped at an error that a wrong position gives, or applied some writes twice."""

@@ -5,9 +5,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from pullplug.engines.diagnosis import diagnose
+from pullplug.engines.diagnosis import diagnoses
 from pullplug.engines.setup import Setup
-from pullplug.history.events import Diagnosed
 from pullplug.nodes.node import Node
 from pullplug.results.files import write_json
 from pullplug.results.model import Dbms
@@ -41,8 +40,9 @@ class KeptDatadirs:
 
     def diagnose(self, node: Node) -> None:
         """Record any known bug that shows in the files that the node last recovered from."""
-        if cause := diagnose(node.engine.identity, self._folder / node.name, node.boot.lines()):
-            node.history.record(Diagnosed(node.name, cause))
+        datadir = self._folder / node.name
+        for event in diagnoses(node.name, node.engine.identity, datadir, node.boot.lines()):
+            node.history.record(event)
 
     def keep(self, node: Node, dbms: Dbms) -> None:
         """Move a node's copy into the result's folder, and say so in the report."""

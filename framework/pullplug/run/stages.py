@@ -57,8 +57,9 @@ class StageReader:
         reading = None if locked else self._data.read_promised(self._node, used_values)
         for label, item in reading.objects.items() if reading else ():
             assert reading
-            if item.kind == ObjectKind.TABLE and item.unsafe_engine and self._crash_safe_only:
-                reading.leave_out(label, _NOT_CRASH_SAFE.format(item.unsafe_engine))
+            unsafe = item.unsafe_engine or item.unsafe_for_ddl
+            if item.kind == ObjectKind.TABLE and unsafe and self._crash_safe_only:
+                reading.leave_out(label, _NOT_CRASH_SAFE.format(unsafe))
             elif item.kind == ObjectKind.SEQUENCE and in_transaction:
                 item.counter = None  # How far it has come is durable only with the commit.
         if "sql" not in self._node.engine.capabilities:

@@ -12,6 +12,7 @@ from pullplug.search.groups import Group, cause_of, lead_finding, plainness
 from pullplug.search.live import plan_of, run_live
 from pullplug.search.shrink import shrink, without
 from pullplug.search.states.points import SeenPoint
+from pullplug.search.states.record import Record
 from pullplug.search.states.recording import record
 from pullplug.search.states.recoverer import Judged, Material
 from pullplug.search.states.sweeper import Progress, Reach, Sweeper, material_of
@@ -93,7 +94,12 @@ class _Shrinker:
             action = replace(action, may_fail=True)
             end = action.prepared + last + 1
             interrupted = self.best.judged.state.promise.interrupted
-            shrink(without(action, end, len(action.statements)), self._still_fails, interrupted)
+            action = without(action, end, len(action.statements))
+            # Many tests drop all that they have made, and then begin again.
+            if fresh := _last_fresh_start(self.best.material.record, last):
+                later = without(action, action.prepared, action.prepared + fresh)
+                action = later if self._still_fails(later) else action
+            shrink(action, self._still_fails, interrupted)
 
     def _still_fails(self, action: Action) -> bool:
         def why_not(point: SeenPoint) -> str:
@@ -126,3 +132,10 @@ class _Shrinker:
         return (
             as_plain and judged.result.verdict == Verdict.FAIL and cause_of(judged) == self._cause
         )
+
+
+def _last_fresh_start(record: Record, last: int) -> int:
+    """The latest statement up to `last` before which the server held only what it began with."""
+    stages = [record.start, *(sent.after for sent in record.statements[:last])]
+    held = [stage.reading and stage.reading.objects.keys() for stage in stages]
+    return max(number for number, labels in enumerate(held) if labels == held[0])

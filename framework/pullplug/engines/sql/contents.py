@@ -23,7 +23,7 @@ from pullplug.engines.sql.tools import user_databases
 from pullplug.engines.sql.words import written_tables
 from pullplug.results.causes import Cause, Evidence
 
-_NO_RECORD, _LOCK_TIMEOUT, _DISCARDED = "1032", "1205", "1814"
+_NO_RECORD, _LOCK_TIMEOUT, _NO_TABLESPACE, _DISCARDED = "1032", "1205", "1812", "1814"
 _LOCK_SECONDS = 10
 # What a session shows of a row or a definition must not depend on the server's global settings.
 _SESSION = (
@@ -135,6 +135,10 @@ class SqlContents:
             return []
         if is_empty(file_names.table_files(item.database, item.name, "par")):
             return [Cause.EMPTY_PAR]
+        if item.error.endswith(f"(error {_NO_TABLESPACE})"):
+            own = re.compile(file_names.table_files(item.database, item.name, "ibd"), re.I)
+            is_there = any("@" in path and own.match(path) for path in files)
+            return [Evidence.ENCODED_FILE_IN_PLACE] if is_there else []
         return [] if item.error or item.unsafe_engine else list(self._innodb_evidence(item))
 
     def is_lock_timeout(self, error: DatabaseError) -> bool:
@@ -144,6 +148,8 @@ class SqlContents:
         for name, kind, engine in self._db.texts(_TABLES.format(_literal(database))):
             item = StoredObject(_KINDS.get(kind, ObjectKind.TABLE), database, name)
             item.unsafe_engine = engine if engine.upper() in UNSAFE_ENGINES else ""
+            is_atomic = engine == "InnoDB" or self._identity.family == "mariadb"
+            item.unsafe_for_ddl = "" if is_atomic else engine
             item.rows_left_out = _WITHOUT_ROWS.get(engine.upper(), "")
             item.has_rows = item.kind == ObjectKind.TABLE and not item.rows_left_out
             yield item

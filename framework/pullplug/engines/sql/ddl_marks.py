@@ -1,6 +1,7 @@
 """The marks that a crash around a DDL statement can leave in a datadir and its tables."""
 
 import mmap
+import os
 import re
 import struct
 from collections.abc import Sequence
@@ -19,6 +20,9 @@ _STOPPED_BY = re.compile(
     r"(?:Missing FILE_CREATE, .* FILE_CHECKPOINT for|Cannot replay rename of) tablespace (\d+)"
 )
 _NOT_FOUND = re.compile(r"InnoDB: Tablespace (\d+) was not found at (\./.+\.ibd)\.$", re.M)
+_FILE_RECORD = re.compile(rb"\0(\./[^\0]{1,600}?\.ibd)")
+"""The end of a redo record about a file: page 0, and the name."""
+_FILE_DELETE, _LONGEST_SHORT_RECORD = 0x90, 15
 _SPACE_ID = slice(34, 38)
 """Where each page of a tablespace has its id."""
 
@@ -48,6 +52,32 @@ def has_undone_rename(datadir: Path, recovery_log: str) -> bool:
     names = (bytes(path.relative_to(datadir)) for path in datadir.glob("*/*.ibd"))
     with redo.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as records:
         return any(records.find(start + name + b"\0./") >= 0 for name in names)
+
+
+def undeleted_files(datadir: Path) -> list[str]:
+    """The tablespaces that are there, though their last record in the redo log deletes them."""
+    redo = datadir / "ib_logfile0"
+    if not redo.is_file() or not redo.stat().st_size:
+        return []
+    with redo.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as records:
+        last = {found[1]: found.start() for found in _FILE_RECORD.finditer(records)}
+        deleted = [n for n, at in last.items() if _is_delete(records[max(0, at - 8) : at], len(n))]
+    names = (os.fsdecode(name).removeprefix("./") for name in deleted)
+    return [name for name in names if os.path.exists(datadir / name)]
+
+
+def _is_delete(start: bytes, name_length: int) -> bool:
+    """A record starts with its type and length, and then has up to 5 bytes for the tablespace."""
+    for id_length in range(1, 6):
+        length = id_length + 1 + name_length
+        if length <= _LONGEST_SHORT_RECORD:
+            head = bytes([_FILE_DELETE | length])
+        else:
+            rest = length + 1 - _LONGEST_SHORT_RECORD
+            head = bytes([_FILE_DELETE]) + _variable_length(rest + (rest >= 128))
+        if start[:-id_length].endswith(head):
+            return True
+    return False
 
 
 def has_unlogged_rename(datadir: Path, recovery_log: str) -> bool:

@@ -1,6 +1,7 @@
 """Recovers one crash state after another in the same folder, and judges each."""
 
 import contextlib
+import itertools
 import os
 import shutil
 from collections.abc import Iterator
@@ -8,12 +9,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pullplug.crashmodel.versions import BlockStore, Tree
-from pullplug.engines.diagnosis import diagnose
+from pullplug.engines.diagnosis import diagnoses
 from pullplug.engines.identify import Target
 from pullplug.engines.session import DatabaseError
 from pullplug.engines.statements import text_of
 from pullplug.errors import OutOfTime, PullplugError, ServerFailed
-from pullplug.history.events import Audit, Diagnosed, Ended, Header, Injected, Reading, Table
+from pullplug.history.events import Audit, Ended, Header, Injected, Reading, Table
 from pullplug.history.file import HistoryReader
 from pullplug.history.recorder import Recorder
 from pullplug.nodes import startup
@@ -80,6 +81,7 @@ class Recoverer:
         self._runtime = options.new_runtime(target)
         self._folder = self._runtime.scratch() / "evidence"
         self._sandboxes: dict[int, tuple[Sandbox, StateFolder]] = {}
+        self._serial = itertools.count()
 
     def close(self) -> None:
         self._runtime.close()
@@ -198,8 +200,9 @@ class Recoverer:
         """The marks of known bugs are in the files as they were before the recovery."""
         if node.running:
             node.kill()
-        if cause := diagnose(node.engine.identity, self.build(material, state), node.boot.lines()):
-            node.history.record(Diagnosed(NODE, cause))
+        datadir = self.build(material, state)
+        for event in diagnoses(NODE, node.engine.identity, datadir, node.boot.lines()):
+            node.history.record(event)
 
     def _fault(self, crash: Crash, state: State, record: Record) -> Fault:
         latest, where = state.promise.latest, ""
@@ -227,7 +230,7 @@ class Recoverer:
         if port not in self._sandboxes:
             for old, _ in self._sandboxes.values():
                 shutil.rmtree(old.local_root())
-            name, mappable = f"state{port}", self._target.engine.mappable
+            name, mappable = f"state{next(self._serial)}", self._target.engine.mappable
             offline = bool(port or record.setup.users_mb)
             request = SandboxRequest(name, mappable, offline=offline, port=port)
             sandbox = self._runtime.sandbox(request)
