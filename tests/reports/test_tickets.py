@@ -1,27 +1,22 @@
 """The text of a ticket, and its steps."""
 
-import os
 import re
 import shlex
-import signal
-import subprocess
-import tempfile
-from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
-from pullplug.builds.spec import parse_spec
-from pullplug.engines.identify import find_target
 from pullplug.engines.shell_commands import shell_commands
 from pullplug.history.events import Outcome, SchemaRead
 from pullplug.reports.bundle.instructions import instructions
 from pullplug.reports.bundle.pack import pack
+from pullplug.reports.bundle.strace_kill import save_script
 from pullplug.reports.bundle.ticket import Tracker
 from pullplug.results.model import Finding, Verdict
-from support.runs import MARIADB
+from support.runs import CHECKOUT, MARIADB
 from support.stored import RUN, run_of, sample
+from support.tickets import follow, needs_strace_to_attach, recipe_of
 
 
 def ticket_of(tmp_path, tracker, result, *others):
@@ -57,37 +52,12 @@ def test_the_steps_of_a_ticket_lose_rows_without_pullplug(suite):
     )
     lossy = ("innodb_flush_log_at_trx_commit=0", "innodb_flush_log_at_timeout=600", "skip_log_bin")
     done = suite.pytest(f"--dbms={MARIADB}", *(f"--dbms-set={setting}" for setting in lossy))
-    suite.pullplug("bundle", done.folder, "--tracker=github")
-    (ticket,) = suite.folder.glob("bundles/*.md")
-    recipe = ticket.read_text().partition("### Option file")[2].partition("The exact scenario")[0]
-    options, *steps = [t.content for t in MarkdownIt().parse(recipe) if t.type == "fence"]
+    recipe = recipe_of(suite, done)
     assert "There should be 5,000." in recipe
     assert "sysrq" not in recipe
-    programs = find_target(parse_spec(MARIADB)).engine.build.base / "bin"
-    unpacked = {
-        "PATH": f"{programs}:{os.environ['PATH']}",
-        "MYSQLD_BOOTSTRAP": programs / "mariadbd",
-    }
-    with tempfile.TemporaryDirectory() as folder:  # A socket's path must be short.
-        Path(folder, "my.cnf").write_text(options)
-        other = "sql -e 'CREATE DATABASE `a b`; CREATE TABLE `a b`.u AS SELECT \"its row\" AS v'"
-        look = shell_commands(sample("fail"), "").list_tables
-        script = "\n".join([*steps, "echo TABLES", other, look, "kill -9 $pid"])
-        # An unpacked package is not where its installer looks for it.
-        script = script.replace("--auth-root", f"--basedir={programs.parent}/usr --auth-root")
-        with subprocess.Popen(
-            ["bash", "-c", script],
-            cwd=folder,
-            env=suite.environment(unpacked),
-            stdout=subprocess.PIPE,
-            text=True,
-            start_new_session=True,
-        ) as shell:
-            try:
-                said = shell.communicate(timeout=600)[0]
-            except subprocess.TimeoutExpired:
-                os.killpg(shell.pid, signal.SIGKILL)
-                raise
+    other = "sql -e 'CREATE DATABASE `a b`; CREATE TABLE `a b`.u AS SELECT \"its row\" AS v'"
+    look = shell_commands(sample("fail"), "").list_tables
+    said = follow(suite, recipe, MARIADB, f"echo TABLES\n{other}\n{look}")
     count, _, tables = said.partition("TABLES\n")
     assert int(count.split()[-1]) < 5000
     assert "a b.u\tcheck\tstatus\tOK" in tables and "its row\n" in tables and "u.ibd" in tables
@@ -194,3 +164,21 @@ def test_a_plans_ticket_has_its_statements_by_session_among_its_faults(suite):
     ]
     places = [steps.index(text) for text in wanted]
     assert places == sorted(places)
+
+
+@needs_strace_to_attach
+def test_the_steps_of_a_ticket_kill_at_the_very_call_with_no_tap(suite):
+    plan = CHECKOUT / "scenarios/known_bugs/truncate_not_logged.crash.toml"
+    recipe = recipe_of(suite, suite.pytest(plan, f"--dbms={MARIADB}"))
+    said = follow(suite, recipe, MARIADB, "sql pullplug -Ne 'SELECT \"rows\", COUNT(*) FROM t'")
+    assert "`pullplug`; CREATE TABLE t" in said
+    assert "rows\t0" in said and "`pullplug`; TRUNCATE" not in said
+
+
+@pytest.mark.no_server
+@pytest.mark.parametrize(
+    ("call", "file"),
+    [("rename", "d/#sql*.ibd"), ("create", "d/t*.ibd"), ("sync", "$(date)"), ("link", "a")],
+)
+def test_strace_is_not_offered_for_a_call_that_it_could_not_find(call, file):
+    assert save_script(call, file, 1) == ""

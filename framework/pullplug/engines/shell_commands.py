@@ -29,6 +29,9 @@ while read -r table; do
   sql -e "SHOW CREATE TABLE $table; CHECK TABLE $table; SELECT * FROM $table LIMIT 20"
 done
 ls -R --ignore=mysql --ignore=sys --ignore=performance_schema data/"""
+_LIST_BINLOG = """sql -Ne 'SHOW BINARY LOGS' | while read -r file _; do
+  sql -Ne "SHOW BINLOG EVENTS IN '$file'" | cut -f 6
+done"""
 _START = """start() {{
   {server} >>server.log 2>&1 &
   pid=$!
@@ -60,6 +63,7 @@ class ShellCommands:
     sum_accounts: str = ""
     create_lists: str = ""
     count_binlog_rows: str = ""
+    list_binlog: str = ""
 
     def run(self, statement: str) -> str:
         return f"{self.client} {self.run_template.format(shlex.quote(statement))}"
@@ -72,15 +76,13 @@ class ShellCommands:
             return f"DELIMITER //\n{statement}\n//\nDELIMITER ;"
         return f"{statement};"
 
-    def run_in_one_session(self, statements: list[str], sync_after: int) -> str:
-        """With `sync_after`, the file system is synced once so many have run."""
+    def run_in_one_session(self, statements: list[str], command: str = "", after: int = 0) -> str:
+        """A shell `command` is run once `after` statements have been."""
         if self.client != "sql":
             lines = list(map(self.run, statements))
-            return "\n".join(
-                [*lines[:sync_after], *["sync"] * bool(sync_after), *lines[sync_after:]]
-            )
+            return "\n".join(filter(None, [*lines[:after], command, *lines[after:]]))
         lines = list(map(self.as_typed, statements))
-        lines[sync_after:sync_after] = ["system sync"] * bool(sync_after)
+        lines[after:after] = [f"system {command}"] if command else []
         return "sql --force pullplug -e " + shlex.quote("\n" + "\n".join(lines) + "\n")
 
 
@@ -124,6 +126,7 @@ def _sql(result: Result, option_file: str) -> ShellCommands:
         create_lists="sql pullplug -e 'CREATE TABLE listappend (id BIGINT PRIMARY KEY, "
         "elements TEXT NOT NULL)'",
         sum_accounts="sql pullplug -Ne 'SELECT SUM(v) FROM t'",
+        list_binlog=_LIST_BINLOG,
         count_binlog_rows="mysqlbinlog -v data/*.0????? | grep -c '^### INSERT INTO `pullplug`'",
     )
 

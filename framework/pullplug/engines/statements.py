@@ -57,12 +57,17 @@ def text_of(command: Command) -> str:
     return json.dumps(command, default=str)
 
 
+def runs_a_program(command: Command) -> bool:
+    """Whether it is a CALL, a compound statement or the like, whose text hides what it does."""
+    return isinstance(command, str) and bool(_SQL_SEVERAL.match(command))
+
+
 def effect_of(command: Command) -> Effect:
     verb = verb_of(command)
     if isinstance(command, str):
         if verb.upper() in _SQL_SCHEMA:
             return Effect.SCHEMA
-        return Effect.SEVERAL if _SQL_SEVERAL.match(command) else Effect.ROWS
+        return Effect.SEVERAL if runs_a_program(command) else Effect.ROWS
     if verb in _MONGO_SCHEMA:
         return Effect.SCHEMA
     # MongoDB makes only the write of one document atomic.
@@ -80,11 +85,12 @@ def xa_step(command: Command) -> tuple[str, str] | None:
     return _XA_STEPS.get(found[1].upper()) if found else None
 
 
-def for_a_ticket(commands: Sequence[Command], synced: int, interrupted: bool) -> list[Statements]:
+def for_a_ticket(
+    commands: Sequence[Command], synced: int, interrupted: bool, point: tuple[str, str, int] | None
+) -> list[Statements]:
     """The event that lists them, unless there are none, or more than anybody would read."""
     if not 0 < len(commands) <= _MOST_SHOWN:
         return []
     texts = list(map(text_of, commands))
-    return (
-        [Statements(texts, synced, interrupted)] if sum(map(len, texts)) <= _MOST_CHARACTERS else []
-    )
+    fits = sum(map(len, texts)) <= _MOST_CHARACTERS
+    return [Statements(texts, synced, interrupted, point if interrupted else None)] if fits else []

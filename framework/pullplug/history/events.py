@@ -322,6 +322,8 @@ class Statements(_Event, tag="statements", frozen=True):
     """So many of them were made durable before the rest were sent."""
     interrupted: bool = False
     """The crash came before the last one's answer."""
+    point: tuple[str, str, int] | None = None
+    """The call of the last one before which it came, the name of that call's file, and its nth."""
 
 
 class StatementRead(_Event, tag="statementread", frozen=True):

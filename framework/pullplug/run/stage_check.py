@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from pullplug.engines.contents import ContentsReader, ObjectKind, sort_marks
 from pullplug.engines.engine import Admin
 from pullplug.engines.sql.words import defined_table
-from pullplug.engines.statements import Effect, text_of, verb_of, xa_step
+from pullplug.engines.statements import Effect, effect_of, runs_a_program, text_of, verb_of, xa_step
 from pullplug.history.events import (
     Checked,
     Event,
@@ -78,26 +78,29 @@ class StageCheck:
         now = replace(self.found, ignored=self.found.ignored | ignored)
         yield Omitted([*dict.fromkeys([*before.left_out, *after.left_out])])
         latest, subject = self._promise.latest, ""
-        if latest and latest.effect == Effect.SCHEMA and self._promise.interrupted:
+        if latest and effect_of(latest.command) == Effect.SCHEMA and self._promise.interrupted:
             subject = defined_table(text_of(latest.command))
         yield from self._compare(Standing(before, after, now, damaged, subject), logged)
 
     def _compare(self, standing: Standing, logged: int | None) -> Iterator[Event]:
         latest, interrupted = self._promise.latest, self._promise.interrupted
         effect = latest.effect if latest else Effect.ROWS
-        if effect == Effect.SEVERAL and standing.changed:
-            yield Omitted([LeftOut(name, _IN_PARTS) for name in standing.changed])
-            standing.excuse_parts()
+        if latest and interrupted and effect == Effect.SEVERAL:
+            program = text_of(latest.command) if runs_a_program(latest.command) else ""
+            yield Omitted([LeftOut(name, _IN_PARTS) for name in standing.excuse_parts(program)])
         differences = [found for name in standing.harmed for found in standing.from_before[name]]
-        if effect != Effect.SCHEMA:
+        # DDL that first commits a transaction may be left in part, but what it breaks is its own.
+        breaks = latest and standing.strange and effect_of(latest.command) == Effect.SCHEMA
+        is_ddl = effect == Effect.SCHEMA or breaks
+        if not is_ddl:
             differences += [found for name in standing.strange for found in standing.nearer(name)]
         explained = list(with_causes(self._node, self._reader, differences, standing.objects))
         yield self._data.compared(self._node, standing.before.amount(), explained)
         if latest is None:
             return
         applied, absent = standing.applied, standing.absent
-        surplus = self._logged_surplus(logged, standing, effect)
-        if effect == Effect.SCHEMA:
+        surplus = self._logged_surplus(logged, standing, latest)
+        if is_ddl:
             in_binlog = (
                 True if absent and surplus > 0 else False if applied and surplus < 0 else None
             )
@@ -113,14 +116,16 @@ class StageCheck:
         text, verb = text_of(latest.command), verb_of(latest.command)
         yield StatementRead(self._node.name, text, verb, interrupted, *parts, unlogged=-surplus)
 
-    def _logged_surplus(self, logged: int | None, standing: Standing, effect: Effect) -> int:
+    def _logged_surplus(self, logged: int | None, standing: Standing, latest: Sent) -> int:
         """How many more transactions the binlog has than the data that survived; may be less."""
         before, after = (stage.logged for stage in self._promise.stages)
         if logged is None or before is None or after is None or standing.harmed:
             return 0
         allowed = [before, after]
         is_whole = not standing.strange and bool(standing.applied) != bool(standing.absent)
-        if is_whole and effect != Effect.SEVERAL:
+        # What became of a table that is left out may be all that the binlog has, or lacks.
+        unseen = standing.unsafe_tables(text_of(latest.command))
+        if is_whole and latest.effect != Effect.SEVERAL and not unseen:
             allowed = [after] if standing.applied else [before]
         return logged - min(max(logged, min(allowed)), max(allowed))
 

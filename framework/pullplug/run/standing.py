@@ -7,6 +7,8 @@ from pullplug.engines.sql.words import names_in
 from pullplug.history.events import Catalog, Change, Difference
 from pullplug.run.data_reading import DataReading, consequences
 
+_CODE = (ObjectKind.PROCEDURE, ObjectKind.FUNCTION, ObjectKind.PACKAGE_BODY, ObjectKind.TRIGGER)
+
 
 class Standing:
     """Its lists are of labels. If no statement was under way, `before` and `after` are the same."""
@@ -39,9 +41,16 @@ class Standing:
         self.harmed = [name for name in others if name not in following]
         """What differs, though the statement leaves it alone."""
 
-    def excuse_parts(self) -> None:
-        """A statement that commits more than once may leave anything that is sound."""
-        self.strange = [n for n in self.strange if n in self._damaged or self._is_unusable(n)]
+    def excuse_parts(self, program: str) -> list[str]:
+        """A statement that commits more than once may leave its own objects in any sound state.
+
+        If it runs a `program`, those are also what that may make or change only for a while.
+        """
+        passing = [name for name in self.harmed if program and self._may_touch(program, name)]
+        self.strange = [name for name in self.strange if not self._is_sound(name)]
+        excused = [name for name in passing if self._is_sound(name)]
+        self.harmed = [name for name in self.harmed if name not in excused]
+        return [*self.changed, *excused]
 
     def nearer(self, label: str) -> list[Difference]:
         """The differences from the reading that the object is more like."""
@@ -73,9 +82,16 @@ class Standing:
         )
         return old, new, found
 
-    def _is_unusable(self, label: str) -> bool:
+    def _may_touch(self, program: str, label: str) -> bool:
+        if label not in self.before.objects:
+            return True
+        called = (item.definition for item in self.before.objects.values() if item.kind in _CODE)
+        return self.objects[label].name in names_in(" ".join([program, *called]))
+
+    def _is_sound(self, label: str) -> bool:
         item = self._now.objects.get(label)
-        return bool(item and item.error and item.kind != ObjectKind.VIEW)
+        is_unusable = item and item.error and item.kind != ObjectKind.VIEW
+        return not is_unusable and label not in self._damaged
 
 
 def by_subject(differences: Iterable[Difference]) -> dict[str, list[Difference]]:

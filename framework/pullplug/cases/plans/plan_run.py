@@ -235,7 +235,7 @@ class PlanRun:
         else:
             crashed.kill(point, action)
         if whole:
-            whole.describe()
+            whole.describe(step.at)
 
     def _begin(self, step: steps.Lasting, until_end: contextlib.ExitStack) -> None:
         if isinstance(step, steps.SlowLink):

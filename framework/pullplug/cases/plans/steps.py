@@ -29,6 +29,9 @@ class Point(Table):
     file: str = ""
     nth: Count = 1
 
+    def by_file(self) -> tuple[str, str, int] | None:
+        return (self.call, self.file, self.nth) if self.file else None
+
     def crash_point(self) -> CrashPoint:
         if self.file:
             return FilePoint(self.call, "any", self.nth, self.file)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from pullplug.cases.plans.steps import Point
 from pullplug.engines.engine import Admin
 from pullplug.engines.session import DatabaseError
 from pullplug.engines.sql.binlog import GrowingBinlog
@@ -44,9 +45,10 @@ class WholeStatement:
         run.data.skip_audits(node)
         run.auditor.add_hook(node, self._read)
 
-    def describe(self) -> None:
+    def describe(self, point: Point | None) -> None:
         """Put the statements into the history, once the crash has come."""
-        for event in for_a_ticket(self._statements, self._synced, not self._answered):
+        where = point.by_file() if point else None
+        for event in for_a_ticket(self._statements, self._synced, not self._answered, where):
             self._node.history.record(event)
 
     def send(self) -> None:

@@ -22,7 +22,7 @@ _STOPPED_BY = re.compile(
 _NOT_FOUND = re.compile(r"InnoDB: Tablespace (\d+) was not found at (\./.+\.ibd)\.$", re.M)
 _FILE_RECORD = re.compile(rb"\0(\./[^\0]{1,600}?\.ibd)")
 """The end of a redo record about a file: page 0, and the name."""
-_FILE_DELETE, _LONGEST_SHORT_RECORD = 0x90, 15
+_FILE_DELETE, _LONG_RECORD = 0x90, 15
 _SPACE_ID = slice(34, 38)
 """Where each page of a tablespace has its id."""
 
@@ -70,10 +70,10 @@ def _is_delete(start: bytes, name_length: int) -> bool:
     """A record starts with its type and length, and then has up to 5 bytes for the tablespace."""
     for id_length in range(1, 6):
         length = id_length + 1 + name_length
-        if length <= _LONGEST_SHORT_RECORD:
+        if length < _LONG_RECORD:
             head = bytes([_FILE_DELETE | length])
         else:
-            rest = length + 1 - _LONGEST_SHORT_RECORD
+            rest = length + 1 - _LONG_RECORD
             head = bytes([_FILE_DELETE]) + _variable_length(rest + (rest >= 128))
         if start[:-id_length].endswith(head):
             return True

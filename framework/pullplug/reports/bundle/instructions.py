@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from pullplug.checks.confirmation import closest_real_fs
 from pullplug.engines.shell_commands import ROWS, ShellCommands
 from pullplug.history import events
+from pullplug.reports.bundle import strace_kill
 from pullplug.results.causes import Symptom
 from pullplug.results.model import Fault, FaultKind, Finding, Kind, Result, SentStatement
 from pullplug.runtimes.keeper.loop_mount import MOUNT_OPTIONS
@@ -105,6 +106,8 @@ def instructions(
     if is_sql_file:
         work = _sql_file(scenario_file)
     elif sent := [event for event in seen if isinstance(event, events.Statements)]:
+        if exact := _exact_kill(sent[-1], shell, faults):
+            return [*start, *exact, _START_AGAIN, _look_for(finding, shell)]
         work = _statements(sent[-1], shell, finding, _has_power_cut(faults))
     elif changes and (finding.kind != Kind.LOST_WRITE or finding.symptom == Symptom.DDL_LOST):
         work = _schema_change(changes[-1], shell, _has_power_cut(faults))
@@ -143,7 +146,7 @@ def _by_session(
             on = f" on {place[1]}" if nodes > 1 else ""
             text = f"In session {place[0]}{on}, in the database pullplug. Leave the session open."
             found.append(Instruction(text, "\n".join(map(shell.as_typed, texts))))
-    return [*found, Instruction(f"Look for this: {finding.message}", shell.list_tables)]
+    return [*found, _look_for(finding, shell)]
 
 
 def _start_nodes(nodes: int) -> Instruction:
@@ -219,11 +222,31 @@ def _statements(
 ) -> _Work:
     moment = "while the last one runs" if sent.interrupted else "as soon as the last is answered"
     text = f"Send these in one session, and go on after any error. The fault must come {moment}."
-    code = shell.run_in_one_session(sent.texts, sent.synced * cut) + " &" * sent.interrupted
-    return _Work(
-        [Instruction(text, code)],
-        Instruction(f"Look for this: {finding.message}", shell.list_tables),
+    code = shell.run_in_one_session(sent.texts, "sync" if cut and sent.synced else "", sent.synced)
+    return _Work([Instruction(text, code + " &" * sent.interrupted)], _look_for(finding, shell))
+
+
+def _exact_kill(
+    sent: events.Statements, shell: ShellCommands, faults: list[Fault]
+) -> list[Instruction]:
+    """Empty unless the one fault is a kill at a call that strace can find."""
+    is_one_kill = [fault.kind for fault in faults] == [FaultKind.KILL]
+    if not (is_one_kill and shell.client == "sql" and sent.point):
+        return []
+    if not (save := strace_kill.save_script(*sent.point)):
+        return []
+    why = (
+        "The moment is too short to hit by hand, so save a script with which strace sends the "
+        f"SIGKILL. It may need root to attach. In the run: {faults[0].evidence}"
     )
+    run = shell.run_in_one_session(sent.texts, f"sh {strace_kill.SCRIPT_FILE}", len(sent.texts) - 1)
+    text = "Send these in one session. The server dies inside the last one."
+    return [Instruction(why, save), Instruction(text, f"{run}\n{_KILL}")]
+
+
+def _look_for(finding: Finding, shell: ShellCommands) -> Instruction:
+    binlog = [shell.list_binlog] if finding.kind == Kind.BINLOG_MISMATCH else []
+    return Instruction(f"Look for this: {finding.message}", "\n".join([shell.list_tables, *binlog]))
 
 
 def _schema_change(change: events.SchemaRead, shell: ShellCommands, synced: bool) -> _Work:

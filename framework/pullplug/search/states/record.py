@@ -73,7 +73,9 @@ class Record:
         ]
         swept = [each.command for each in self.statements[: state.statement + 1]]
         sent = [*self.prepared, *swept]
-        return [*events, *for_a_ticket(sent, len(self.prepared), state.promise.interrupted)]
+        point = state.crashes[0].point if state.crashes else None
+        where = point.by_file() if point else None
+        return [*events, *for_a_ticket(sent, len(self.prepared), state.promise.interrupted, where)]
 
 
 class Crash(Struct, frozen=True, omit_defaults=True):
