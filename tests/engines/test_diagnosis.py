@@ -6,7 +6,7 @@ import pytest
 
 from pullplug.engines.diagnosis import diagnose
 from pullplug.engines.identity import Identity
-from pullplug.engines.sql.ddl_marks import lost_only_foreign_keys
+from pullplug.engines.sql.ddl_marks import lost_only_foreign_keys, undeleted_files
 from pullplug.history.events import Change, Difference
 from pullplug.results.causes import Cause
 
@@ -25,6 +25,7 @@ NO_RECORD = (
 )
 TABLESPACE = {"d/t.ibd": 1}
 NOT_FOUND = "[ERROR] InnoDB: Tablespace 25 was not found at ./d/t.ibd."
+NO_FILE = "[ERROR] InnoDB: File ./d/{}.ibd: 'create' returned OS error 236."
 SPACE_25 = bytes(37) + b"\x19"
 RENAME = {"ib_logfile0": b"..\7\0./d/t.ibd\0./d/#sql-backup-1-2.ibd"}
 
@@ -68,6 +69,20 @@ CASES = {
     "unlinked drop": (MARIADB, ddl_log((1, 0, 2), (2, 7, 0), (2, 8, 0)), "", Cause.UNLINKED_DROP),
     "linked drop": (MARIADB, ddl_log((1, 0, 2), (2, 7, 3), (2, 8, 0)), "", None),
     "finished drop": (MARIADB, ddl_log((3, 0, 2), (2, 7, 0), (3, 8, 0)), "", None),
+    "unlinked drop that an old entry leads to": (
+        MARIADB,
+        ddl_log((1, 0, 2), (2, 7, 0), (2, 8, 0), (2, 1, 3)),
+        "",
+        Cause.UNLINKED_DROP,
+    ),
+    "old drop, and no DROP under way": (
+        MARIADB,
+        ddl_log((1, 0, 2), (2, 1, 2), (2, 8, 0)),
+        "",
+        None,
+    ),
+    "name too long": (MARIADB, {}, NO_FILE.format("x" * 252), Cause.NAME_TOO_LONG),
+    "longest name": (MARIADB, {}, NO_FILE.format("x" * 251), None),
     "empty DDL log": (MARIADB, {"ddl_recovery.log": 0}, "", None),
 }
 
@@ -78,6 +93,29 @@ def test_only_the_whole_mark_of_a_bug_is_diagnosed(tmp_path, server, sizes, log,
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_bytes(bytes(size))
     assert diagnose(server, tmp_path, [log]) == cause
+
+
+CREATED, DELETED = b"\x80\x01\t\0./test/s1.ibd", b"\x90\x01\t\0./test/s1.ibd"
+
+
+@pytest.mark.parametrize(
+    ("records", "file", "is_found"),
+    [
+        (CREATED + DELETED, "test/s1.ibd", True),
+        (b"\x9e\t\0./test/s.ibd", "test/s.ibd", True),
+        (b"\x90\x02\x82\x3c\0./test/s1.ibd", "test/s1.ibd", True),
+        (CREATED, "test/s1.ibd", False),
+        (DELETED + CREATED, "test/s1.ibd", False),
+        (DELETED, "test/s2.ibd", False),
+        (b"", "test/s1.ibd", False),
+    ],
+    ids=["deleted", "short", "tablespace 700", "made", "made again", "gone", "empty log"],
+)
+def test_a_file_that_the_redo_log_has_deleted(tmp_path, records, file, is_found):
+    (tmp_path / "test").mkdir()
+    (tmp_path / file).touch()
+    (tmp_path / "ib_logfile0").write_bytes(records)
+    assert undeleted_files(tmp_path) == [file] * is_found
 
 
 STOP_EVENT = bytes.fromhex("249f2f6b 03 01000000 17000000 0b110100 0000 7733132e")

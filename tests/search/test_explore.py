@@ -1,14 +1,24 @@
 """`pullplug explore`, on generated statements and on a tree of mysqltest files."""
 
+import contextlib
 import json
 import shutil
 
 import pytest
 
+from pullplug.builds.spec import parse_spec
+from pullplug.crashmodel.versions import BlockStore
+from pullplug.engines.identify import find_target
+from pullplug.engines.setup import Setup
 from pullplug.errors import PullplugError
+from pullplug.run.stage_check import Promise
+from pullplug.run.stages import Stage
 from pullplug.search.corpus import Corpus
 from pullplug.search.hunt_log import HuntLog
-from support.runs import CHECKOUT, MARIADB
+from pullplug.search.states.record import Record, State
+from pullplug.search.states.recoverer import Material, Recoverer
+from pullplug.settings.options import RunOptions
+from support.runs import CHECKOUT, MARIADB, MONGODB
 
 LOSSY = ("innodb_flush_log_at_trx_commit=0", "innodb_flush_log_at_timeout=60", "skip_log_bin")
 SIMPLE = """\
@@ -129,3 +139,14 @@ def test_a_loss_among_generated_statements_is_written_as_a_case_that_fails(suite
     (plan,) = (suite.folder / "found").glob("mariadb-*-seed1-lost_write.crash.toml")
     live = suite.pytest(plan, "--dbms", MARIADB)
     assert "lost_write" in {finding["kind"] for finding in live.result["findings"]}
+
+
+def test_a_replica_sets_port_may_come_again_in_a_later_record(tmp_path):
+    target = find_target(parse_spec(MONGODB))
+    with contextlib.closing(Recoverer(target, RunOptions(work_dir=tmp_path))) as recoverer:
+        for port in (20104, 20105, 20104):
+            record = Record(tmp_path, Setup(replica_set="rs0"), port, "ext4", False)
+            state = State(frozenset(), (), Promise(Stage(None, None)), -1, 0, 0)
+            with contextlib.closing(BlockStore()) as blocks:
+                datadir = recoverer.build(Material("t", record, {"data": None}, blocks), state)
+            assert datadir.is_dir()

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from pullplug.checks.checker import new_finding
 from pullplug.checks.context import CheckContext
 from pullplug.history.events import Hazard, StatementRead
-from pullplug.results.causes import Symptom
+from pullplug.results.causes import Evidence, Symptom
 from pullplug.results.model import Finding, Kind
 from pullplug.text import counted, shortened
 
@@ -17,7 +17,8 @@ def check_statement(read: StatementRead, context: CheckContext) -> Iterator[Find
 
     def finding(kind: Kind, message: str, details: list[str]) -> Finding:
         found = new_finding(kind, Symptom.STATEMENT, read.node, message, details)
-        return replace(found, particulars=(read.verb,))
+        evidence = (*[Evidence.INTERRUPTED] * read.interrupted, *read.evidence)
+        return replace(found, particulars=(read.verb,), evidence=evidence)
 
     if read.applied and read.not_applied:
         message = (

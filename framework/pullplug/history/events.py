@@ -338,6 +338,7 @@ class StatementRead(_Event, tag="statementread", frozen=True):
     """The objects that it changes, if it is one transaction, by how each was found."""
     unlogged: int = 0
     """How many transactions the data has and the binlog lacks; negative for the reverse."""
+    evidence: tuple[Evidence, ...] = ()
 
 
 class Change(StrEnum):

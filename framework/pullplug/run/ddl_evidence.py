@@ -14,6 +14,8 @@ _PARTITIONED = re.compile(r"^ ?(/\*!\d+ )?PARTITION BY ", re.M)
 _PARTITION_CLAUSE = re.compile(
     r"\b(ADD|DROP|TRUNCATE|COALESCE|REORGANIZE|REBUILD|EXCHANGE|CONVERT|TO)\s+PARTITION\b", re.I
 )
+_CREATE_WITH_SELECT = re.compile(r"\bCREATE\s[^(]*?\bTABLE\b.*\bSELECT\b", re.I | re.S)
+_ARIA_OR_MEMORY = re.compile(r"^\) ENGINE=(Aria|MEMORY)\b", re.M)
 _WITH_FILES = (ObjectKind.TABLE, ObjectKind.VIEW, ObjectKind.SEQUENCE, ObjectKind.TRIGGER)
 
 
@@ -27,6 +29,14 @@ def statement_evidence(statement: str, standing: Standing) -> Iterator[Evidence]
             yield Evidence.PARTITION_CLAUSE
     if own and not any(item.kind in _WITH_FILES for item in own):
         yield Evidence.NO_TABLE_INVOLVED
+    if own and all(_ARIA_OR_MEMORY.search(item.definition) for item in own):
+        yield Evidence.ARIA_OR_MEMORY
+    if [item.kind for item in own] == [ObjectKind.VIEW] * len(readings):
+        yield Evidence.REPLACES_A_VIEW
+    if len(own) == 1:
+        yield Evidence.MAKES_OR_DROPS
+    if _CREATE_WITH_SELECT.search(statement):
+        yield Evidence.CREATE_WITH_SELECT
     changes = {standing.from_after[label][0].change for label in standing.strange}
     if changes and changes <= {Change.UNUSABLE, Change.FAILS_CHECK}:
         yield Evidence.UNUSABLE

@@ -114,7 +114,8 @@ class StageCheck:
             surplus = 0
         parts = (applied, absent) if effect == Effect.ROWS else ([], [])
         text, verb = text_of(latest.command), verb_of(latest.command)
-        yield StatementRead(self._node.name, text, verb, interrupted, *parts, unlogged=-surplus)
+        evidence = tuple(statement_evidence(text, standing)) if surplus else ()
+        yield StatementRead(self._node.name, text, verb, interrupted, *parts, -surplus, evidence)
 
     def _logged_surplus(self, logged: int | None, standing: Standing, latest: Sent) -> int:
         """How many more transactions the binlog has than the data that survived; may be less."""

@@ -21,6 +21,7 @@ FIXED_SESSION = "SET timestamp = 1700000000, rand_seed1 = 7, rand_seed2 = 11"
 _LOCKS = re.compile(r"\W*(\d+\s+)?LOCK\s+TABLE", re.I)
 _UNLOCKS = re.compile(r"\W*(\d+\s+)?(UNLOCK\s+TABLE|START\s+TRANSACTION|BEGIN\s*(WORK\s*)?$)", re.I)
 _STATEMENT_SECONDS = 86400.0
+_HAVE_ENGINES = (ObjectKind.TABLE, ObjectKind.SEQUENCE)
 _NOT_CRASH_SAFE = "it is stored by {}, which is not crash-safe"
 
 
@@ -58,7 +59,7 @@ class StageReader:
         for label, item in reading.objects.items() if reading else ():
             assert reading
             unsafe = item.unsafe_engine or item.unsafe_for_ddl
-            if item.kind == ObjectKind.TABLE and unsafe and self._crash_safe_only:
+            if item.kind in _HAVE_ENGINES and unsafe and self._crash_safe_only:
                 reading.leave_out(label, _NOT_CRASH_SAFE.format(unsafe))
             elif item.kind == ObjectKind.SEQUENCE and in_transaction:
                 item.counter = None  # How far it has come is durable only with the commit.

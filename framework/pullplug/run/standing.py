@@ -1,13 +1,14 @@
 """Where each recovered object stands: as before a statement, as after it, or neither."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+
+from msgspec import structs
 
 from pullplug.engines.contents import ObjectKind
 from pullplug.engines.sql.words import names_in
 from pullplug.history.events import Catalog, Change, Difference
 from pullplug.run.data_reading import DataReading, consequences
-
-_CODE = (ObjectKind.PROCEDURE, ObjectKind.FUNCTION, ObjectKind.PACKAGE_BODY, ObjectKind.TRIGGER)
 
 
 class Standing:
@@ -22,6 +23,7 @@ class Standing:
         subject: str,
     ) -> None:
         """`subject` is the table of an interrupted DDL statement, which may only rebuild it."""
+        _relabel_broken_views(before, now, damaged)
         self.before, self.after, self._now, self._damaged = before, after, now, damaged
         self.objects = before.objects | after.objects | now.objects
         changed = [] if before is after else list(by_subject(before.differences(after)))
@@ -85,8 +87,11 @@ class Standing:
     def _may_touch(self, program: str, label: str) -> bool:
         if label not in self.before.objects:
             return True
-        called = (item.definition for item in self.before.objects.values() if item.kind in _CODE)
-        return self.objects[label].name in names_in(" ".join([program, *called]))
+        # It may come to a table through a routine, a trigger, a view or a foreign key.
+        others = (item.definition for name, item in self.before.objects.items() if name != label)
+        reachable = names_in(" ".join([program, *others]))
+        item = self.before.objects[label]
+        return item.name in reachable or " REFERENCES " in item.definition
 
     def _is_sound(self, label: str) -> bool:
         item = self._now.objects.get(label)
@@ -99,6 +104,17 @@ def by_subject(differences: Iterable[Difference]) -> dict[str, list[Difference]]
     for found in differences:
         grouped.setdefault(found.subject, []).append(found)
     return grouped
+
+
+def _relabel_broken_views(
+    before: DataReading, now: DataReading, damaged: dict[str, list[Difference]]
+) -> None:
+    """The server lists a view as a table once it cannot read its file."""
+    for label, view in before.objects.items():
+        as_table = replace(view, kind=ObjectKind.TABLE).label
+        if view.kind == ObjectKind.VIEW and as_table in damaged and label not in now.objects:
+            now.objects[label] = replace(now.objects.pop(as_table), kind=ObjectKind.VIEW)
+            damaged[label] = [structs.replace(d, subject=label) for d in damaged.pop(as_table)]
 
 
 def _brief(label: str, reading: DataReading) -> str:

@@ -193,6 +193,16 @@ DDL_BUGS = (
         seen_on="10.11.19, 11.8.10",
     ),
     KnownBug(
+        "MariaDB's recovery drops the table of a CREATE ... SELECT that is whole in the binlog",
+        ("mariadb",),
+        (Kind.BINLOG_MISMATCH,),
+        (Symptom.DDL_BINLOG,),
+        particulars=("create",),
+        needs=(Evidence.INTERRUPTED, Evidence.CREATE_WITH_SELECT),
+        ruled_out_by=(Evidence.NOT_IN_THE_BINLOG,),
+        seen_on="10.11.19, 11.8.9, 11.8.10",
+    ),
+    KnownBug(
         "a crash inside MariaDB's TRUNCATE can empty the table and keep that out of the binlog",
         ("mariadb",),
         (Kind.BINLOG_MISMATCH,),
@@ -219,6 +229,44 @@ DDL_BUGS = (
         (Symptom.DDL_ORPHANS,),
         may_have=(Cause.LOGGED_DELETE, Cause.UNSYNCED_DIRECTORY),
         needs=(Evidence.INTERRUPTED, Evidence.PARTITIONED),
+        seen_on="10.11.19, 11.8.10",
+    ),
+    KnownBug(
+        "MariaDB 10.11's recovery keeps the empty definition of a partitioned table whose CREATE "
+        "was interrupted",
+        ("mariadb",),
+        (Kind.CORRUPTION,),
+        (Symptom.DDL_TABLES,),
+        particulars=("create",),
+        needs=(Evidence.INTERRUPTED, Evidence.PARTITIONED, Evidence.EMPTY_DEFINITION),
+        seen_on="10.11.19",
+        fixed=(11, 8),
+    ),
+    KnownBug(
+        "MariaDB 10.11's recovery keeps the definition of a MEMORY or Aria table whose CREATE or "
+        "DROP was interrupted",
+        ("mariadb",),
+        (Kind.CORRUPTION, Kind.BINLOG_MISMATCH),
+        (Symptom.DDL_TABLES, Symptom.DDL_BINLOG),
+        needs=(Evidence.INTERRUPTED, Evidence.ARIA_OR_MEMORY, Evidence.MAKES_OR_DROPS),
+        seen_on="10.11.19",
+        fixed=(11, 8),
+    ),
+    KnownBug(
+        "after a crash between the renames of an Aria table's two files, the table cannot be read",
+        ("mariadb",),
+        (Kind.CORRUPTION,),
+        (Symptom.DDL_TABLES,),
+        needs=(Evidence.INTERRUPTED, Evidence.INDEX_FILE_ELSEWHERE),
+        seen_on="10.11.19, 11.8.10",
+    ),
+    KnownBug(
+        "MariaDB does not sync its copy of a view that it replaces, so after a power cut recovery "
+        "puts an empty file in the view's place",
+        ("mariadb",),
+        (Kind.CORRUPTION,),
+        (Symptom.DDL_TABLES,),
+        needs=(Evidence.INTERRUPTED, Evidence.REPLACES_A_VIEW, Evidence.EMPTY_DEFINITION),
         seen_on="10.11.19, 11.8.10",
     ),
     KnownBug(

@@ -234,4 +234,13 @@ RECOVERY_BUGS = (
         (Cause.KILLED_MID_WRITE,),
         seen_on="10.11.19",
     ),
+    KnownBug(
+        "Aria takes no part in the binlog's two-phase commit, so a crash inside a write can leave "
+        "it in only one of the two",
+        ("mariadb",),
+        (Kind.BINLOG_MISMATCH,),
+        (Symptom.STATEMENT,),
+        needs=(Evidence.INTERRUPTED, Evidence.ARIA_OR_MEMORY),
+        seen_on="10.11.19, 11.8.10",
+    ),
 )

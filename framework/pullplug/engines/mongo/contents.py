@@ -87,7 +87,9 @@ class MongoContents:
                     "MongoDB documents that the count may drift in a crash, until `validate` runs."
                 )
         problems = _validate(self._session, item.database, item.name)
-        return [*problems, *(self._over_limit(item, options) if options.get("capped") else ())]
+        # The server never holds a clustered collection to its cap.
+        is_capped = options.get("capped") and "clusteredIndex" not in options
+        return [*problems, *(self._over_limit(item, options) if is_capped else ())]
 
     def diagnose(self, item: StoredObject, files: Mapping[str, int]) -> list[Cause | Evidence]:
         if item.kind != ObjectKind.TABLE:

@@ -47,6 +47,11 @@ _EVENTS = (
     "SELECT event_name, status = 'ENABLED' AND COALESCE(execute_at, ends) < NOW() + INTERVAL 2 DAY "
     "FROM information_schema.events WHERE event_schema = {}"
 )
+_ARIA = re.compile(r"^(\)|CREATE SEQUENCE .*) ENGINE=Aria\b", re.M)
+_OPTIONS = (
+    "SELECT create_options FROM information_schema.tables "
+    "WHERE table_schema = {} AND table_name = {}"
+)
 _TABLES = (
     "SELECT table_name, table_type, engine FROM information_schema.tables WHERE table_schema = {}"
 )
@@ -91,6 +96,12 @@ class SqlContents:
             )
         if item.kind == ObjectKind.TABLE:
             self._describe_table(item)
+        if item.kind in (ObjectKind.TABLE, ObjectKind.SEQUENCE) and _ARIA.search(item.definition):
+            # A sequence or a table of fixed rows is not transactional, and does not say so.
+            ((options,),) = self._db.texts(
+                _OPTIONS.format(_literal(item.database), _literal(item.name))
+            )
+            item.unsafe_engine = "Aria TRANSACTIONAL=0" * ("transactional=0" in options.lower())
 
     def rows(self, item: StoredObject) -> Iterator[Cells]:
         return TableRows(self._db, item).read()
@@ -123,22 +134,29 @@ class SqlContents:
         return problems
 
     def diagnose(self, item: StoredObject, files: Mapping[str, int]) -> list[Cause | Evidence]:
-        def is_empty(pattern: str) -> bool:
-            return any(re.match(pattern, path, re.I) for path, size in files.items() if not size)
+        def own(extension: str) -> list[str]:
+            pattern = file_names.table_files(item.database, item.name, extension)
+            return [path for path in files if re.match(pattern, path, re.I)]
+
+        def has_empty(extension: str) -> bool:
+            return any(not files[path] for path in own(extension))
 
         if item.kind == ObjectKind.DATABASE:
-            empty = is_empty(rf"{file_names.encoded(item.name)}/db\.opt$")
+            options = re.compile(rf"{file_names.encoded(item.name)}/db\.opt$", re.I)
+            empty = any(not files[path] for path in filter(options.match, files))
             return [Evidence.EMPTY_DB_OPT] if empty else []
         if _met_empty_sequence(item):
             return [Evidence.SEQUENCE_WITHOUT_ROW]
+        if item.kind == ObjectKind.TABLE and has_empty("par"):
+            return [Cause.EMPTY_PAR]
+        if item.kind in (ObjectKind.TABLE, ObjectKind.VIEW) and has_empty("frm"):
+            return [Evidence.EMPTY_DEFINITION]
         if item.kind != ObjectKind.TABLE:
             return []
-        if is_empty(file_names.table_files(item.database, item.name, "par")):
-            return [Cause.EMPTY_PAR]
-        if item.error.endswith(f"(error {_NO_TABLESPACE})"):
-            own = re.compile(file_names.table_files(item.database, item.name, "ibd"), re.I)
-            is_there = any("@" in path and own.match(path) for path in files)
-            return [Evidence.ENCODED_FILE_IN_PLACE] if is_there else []
+        if own("MAD") and not own("MAI"):
+            return [Evidence.INDEX_FILE_ELSEWHERE]
+        if item.error.endswith(f"(error {_NO_TABLESPACE})") and "@" in "".join(own("ibd")):
+            return [Evidence.ENCODED_FILE_IN_PLACE]
         return [] if item.error or item.unsafe_engine else list(self._innodb_evidence(item))
 
     def is_lock_timeout(self, error: DatabaseError) -> bool:
@@ -189,8 +207,6 @@ class SqlContents:
             item.definition = _NEXT_VALUE.sub(r"\1", item.definition)
         if re.search(r"^  `.* AUTO_INCREMENT\b", item.definition, re.M):
             item.counter = int(found[2]) if found else 1
-        if re.search(r"^\) ENGINE=Aria.* TRANSACTIONAL=0", item.definition, re.M):
-            item.unsafe_engine = "Aria TRANSACTIONAL=0"
         if item.has_rows and item.name.lower() in self._written_by_events:
             item.has_rows, item.rows_left_out = False, "a running event may write to it"
 

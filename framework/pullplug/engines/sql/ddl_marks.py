@@ -14,7 +14,8 @@ _DDL_LOG = "ddl_recovery.log"
 _BLOCK_SIZE = struct.Struct("<4xH")
 _ENTRY = struct.Struct("<BBxxI")
 """An entry's type, its action, and the number of the entry that follows it."""
-_ACTIVE, _DROP_TABLE = 2, 8
+_STATEMENT, _ACTIVE = 1, 2
+_DROP_BEGINS, _DROP_TABLE = 7, 8
 _FOREIGN_KEY = re.compile(r"CONSTRAINT .* FOREIGN KEY \(")
 _STOPPED_BY = re.compile(
     r"(?:Missing FILE_CREATE, .* FILE_CHECKPOINT for|Cannot replay rename of) tablespace (\d+)"
@@ -28,17 +29,21 @@ _SPACE_ID = slice(34, 38)
 
 
 def has_unlinked_drop(datadir: Path) -> bool:
-    """Whether the DDL log has an entry to drop a table that no other entry leads to."""
+    """Whether the DDL log has an unfinished DROP, and a table's entry that it does not lead to."""
     path = datadir / _DDL_LOG
     content = path.read_bytes() if path.is_file() else b""
     if len(content) < _BLOCK_SIZE.size or not (size := _BLOCK_SIZE.unpack_from(content)[0]):
         return False
     starts = range(size, len(content) - _ENTRY.size, size)
     entries = {start // size: _ENTRY.unpack_from(content, start) for start in starts}
-    linked = {following for _, _, following in entries.values()}
-    return any(
-        (kind, action) == (_ACTIVE, _DROP_TABLE) and number not in linked
-        for number, (kind, action, _) in entries.items()
+    # What earlier statements left in the log may lead anywhere.
+    reached = [number for number, (kind, _, _) in entries.items() if kind == _STATEMENT]
+    for number in reached:
+        if (following := entries[number][2]) in entries and following not in reached:
+            reached.append(following)
+    actions = {number: action for number, (kind, action, _) in entries.items() if kind == _ACTIVE}
+    return _DROP_BEGINS in map(actions.get, reached) and any(
+        action == _DROP_TABLE and number not in reached for number, action in actions.items()
     )
 
 

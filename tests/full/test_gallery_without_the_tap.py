@@ -1,0 +1,59 @@
+"""The gallery's DDL bugs, from their tickets alone: a stock server, its client, and strace.
+
+Nothing of pullplug runs while the server is crashed or read, so these confirm the harness.
+"""
+
+import pytest
+
+from support.runs import MARIADB, SCENARIOS
+from support.tickets import follow, needs_strace_to_attach, recipe_of
+
+pytestmark = needs_strace_to_attach
+
+NEWER = "mariadb:11.8"
+BOTH = (MARIADB, NEWER)
+COUNT = "SELECT CONCAT(COUNT(*), ' rows') FROM t"
+KEYS = "SELECT CONCAT(COUNT(*), ' keys') FROM information_schema.referential_constraints"
+# The servers, a statement for after recovery, what must be printed, and what must not be.
+BUGS = {
+    "hyphen_in_name": (("mysql:8.4", "mysql:9.7"), "TABLE `a-b`", ["ERROR 1812"], []),
+    "dropped_file_stays": ((NEWER,), "CREATE TABLE t (id INT)", ["Tablespace already exists"], []),
+    "name_too_long": (BOTH, "DO 0", ["File name too long", "Aborting"], []),
+    "create_select_only_in_binlog": (BOTH, COUNT, ["ERROR 1146", "; CREATE TABLE `t`"], ["DROP"]),
+    "truncate_not_logged": (BOTH, COUNT, ["0 rows", "; CREATE TABLE t"], ["; TRUNCATE"]),
+    "foreign_key_drop_not_logged": (BOTH, KEYS, ["0 keys", "; CREATE TABLE child"], ["; ALTER"]),
+    "foreign_key_lost": (BOTH, KEYS, ["0 keys", "child\tcheck\tstatus\tOK"], []),
+    "database_not_logged": (
+        BOTH,
+        "USE d; SELECT CONCAT(DATABASE(), ' is there')",
+        ["d is there", "\nCREATE DATABASE pullplug"],
+        ["GTID 0-1-2"],
+    ),
+    "procedure_only_in_binlog": (BOTH, "CALL p()", ["ERROR 1305", "; CREATE DEFINER"], []),
+    "partition_left_behind": (
+        BOTH,
+        "CREATE TABLE t (id INT) PARTITION BY HASH (id)",
+        ["Partition `p0` */' already exists"],
+        ["t.frm"],
+    ),
+    "partition_drop_not_logged": (BOTH, COUNT, ["1 rows", "; CREATE TABLE t"], ["; ALTER"]),
+    "partitioned_alter_breaks_table": (BOTH, COUNT, ["ERROR 1696"], [" rows\n"]),
+    "partition_rebuild_breaks_table": (BOTH, COUNT, ["ERROR 1932"], [" rows\n"]),
+    "aria_half_renamed": (BOTH, COUNT, ["ERROR 1017", "u.MAI"], []),
+    "empty_definition_stays": ((MARIADB,), COUNT, ["ERROR 1033"], []),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "server"), [(name, server) for name, bug in BUGS.items() for server in bug[0]]
+)
+def test_the_ticket_shows_the_bug(suite, name, server):
+    _, statement, printed, not_printed = BUGS[name]
+    done = suite.pytest(SCENARIOS / f"known_bugs/{name}.crash.toml", "--dbms", server)
+    assert done.result["verdict"] == "known", done.output
+    recipe = recipe_of(suite, done)
+    assert "strace" in recipe or name == "name_too_long"
+    afterwards = f'sql pullplug -N <<"EOF"\n{statement}\nEOF\ngrep ERROR server.log'
+    said = follow(suite, recipe, server, afterwards)
+    assert [text for text in printed if text not in said] == [], said
+    assert [text for text in not_printed if text in said] == [], said

@@ -1,0 +1,103 @@
+"""Crashes inside the vendors' own statements that break no promise, on real servers."""
+
+import json
+
+import pytest
+import tomli_w
+
+from support.runs import MARIADB, MONGODB, MYSQL
+
+BINLOG_SYNC = {"call": "sync", "file": "binlog.*"}
+TABLE = "CREATE TABLE t (id INT PRIMARY KEY)"
+# The server, the point, the statements, and why the result leaves something out.
+CASES = {
+    "the files of a MyISAM table's ALTER": (
+        MYSQL,
+        {"call": "rename", "file": "pullplug/#sql*.ibd"},
+        [f"{TABLE} ENGINE=MyISAM", "ALTER TABLE t ENGINE=InnoDB"],
+        "the statement is about t, whose engine is not crash-safe",
+    ),
+    "MySQL's DDL on a MEMORY table": (
+        MYSQL,
+        {"call": "write", "file": "binlog.*"},
+        [f"{TABLE} ENGINE=MEMORY", "DROP TABLE t"],
+        "MEMORY, which is not crash-safe",
+    ),
+    "a DROP that has logged only its MyISAM table": (
+        MARIADB,
+        {"call": "unlink", "file": "pullplug/m.MYI"},
+        [TABLE, "CREATE TABLE m (id INT) ENGINE=MyISAM", "DROP TABLE m, t"],
+        "MyISAM, which is not crash-safe",
+    ),
+    "an Aria sequence": (
+        MARIADB,
+        {"call": "rename", "file": "pullplug/s.MAD"},
+        ["CREATE SEQUENCE s ENGINE=Aria", "RENAME TABLE s TO r"],
+        "Aria TRANSACTIONAL=0, which is not crash-safe",
+    ),
+    "a table that a procedure makes for a while": (
+        MARIADB,
+        BINLOG_SYNC,
+        [f"CREATE PROCEDURE p() BEGIN {TABLE}; DROP TABLE t; END", "CALL p()"],
+        "may commit more than once",
+    ),
+    "a row that a procedure writes through a view for a while": (
+        MARIADB,
+        BINLOG_SYNC,
+        [
+            TABLE,
+            "CREATE VIEW v AS SELECT id FROM t",
+            "CREATE PROCEDURE p() BEGIN INSERT INTO v VALUES (1); DELETE FROM v; END",
+            "CALL p()",
+        ],
+        "may commit more than once",
+    ),
+}
+
+
+def crash(suite, server, statements, point=None, **keys):
+    kill = {"do": "kill", "action": "whole", "during": statements, "synced": len(statements) - 1}
+    kill |= {"crash_safe_only": True, **({"at": point} if point else {})}
+    suite.write(tomli_w.dumps({"steps": [kill, {"do": "recover"}], **keys}), "case.crash.toml")
+    return suite.pytest("--dbms", server)
+
+
+@pytest.mark.parametrize(("server", "point", "statements", "why"), CASES.values(), ids=CASES)
+def test_what_no_server_promises_is_listed_and_not_failed(suite, server, point, statements, why):
+    done = crash(suite, server, statements, point)
+    assert done.result["verdict"] == "pass", done.output
+    assert why in json.dumps(done.result["left_out"])
+
+
+def test_a_procedure_does_not_excuse_a_table_that_it_cannot_reach(suite):
+    lossy = {"innodb_flush_log_at_trx_commit": 0, "innodb_flush_log_at_timeout": 600}
+    steps = [
+        {
+            "do": "kill",
+            "at": {"call": "mkdir", "file": "d"},
+            "action": "whole",
+            "synced": 2,
+            "during": [
+                TABLE,
+                "CREATE PROCEDURE p() CREATE DATABASE d",
+                "INSERT INTO t VALUES (1)",
+                "CALL p()",
+            ],
+        },
+        {"do": "recover"},
+    ]
+    plan = {"settings": {**lossy, "skip_log_bin": 1}, "steps": steps}
+    suite.write(tomli_w.dumps(plan), "case.crash.toml")
+    done = suite.pytest("--dbms", MARIADB)
+    assert [finding["kind"] for finding in done.result["findings"]] == ["lost_write"], done.output
+
+
+def test_a_clustered_collection_is_not_held_to_its_cap(suite):
+    commands = [
+        {"create": "t", "clusteredIndex": {"key": {"_id": 1}, "unique": True}},
+        {"insert": "t", "documents": [{"_id": n, "text": "x" * 8000} for n in range(6)]},
+        {"convertToCapped": "t", "size": 20_000},
+    ]
+    done = crash(suite, MONGODB, commands)
+    assert done.result["verdict"] == "pass", done.output
+    assert done.result["compared"]["rows"] == 5
