@@ -6,7 +6,11 @@ import pytest
 
 from pullplug.engines.diagnosis import diagnose
 from pullplug.engines.identity import Identity
-from pullplug.engines.sql.ddl_marks import lost_only_foreign_keys, undeleted_files
+from pullplug.engines.sql.ddl_marks import (
+    lost_only_foreign_keys,
+    retargeted_only_foreign_keys,
+    undeleted_files,
+)
 from pullplug.history.events import Change, Difference
 from pullplug.results.causes import Cause
 
@@ -156,3 +160,17 @@ NO_KEY = Difference("t", Change.DEFINITION, ["KEY `p` (`p`),", KEY], ["KEY `p` (
 )
 def test_a_lost_foreign_key_is_known_only_with_no_other_harm(differences, is_the_bug):
     assert lost_only_foreign_keys(differences) == is_the_bug
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_the_bug"),
+    [
+        ([KEY], [KEY.replace("REFERENCES `p`", "REFERENCES `q`")], True),
+        ([KEY], [KEY.replace("(`id`)", "(`other`)")], False),
+        ([KEY], [], False),
+        (["`v` int REFERENCES `p`"], ["`v` int REFERENCES `q`"], False),
+    ],
+)
+def test_a_retargeted_foreign_key_is_known_only_with_no_other_harm(before, after, is_the_bug):
+    differences = [Difference("t", Change.DEFINITION, before, after)]
+    assert retargeted_only_foreign_keys(differences) == is_the_bug

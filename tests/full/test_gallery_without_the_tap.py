@@ -39,6 +39,8 @@ BUGS = {
     "partition_drop_not_logged": (BOTH, COUNT, ["1 rows", "; CREATE TABLE t"], ["; ALTER"]),
     "partitioned_alter_breaks_table": (BOTH, COUNT, ["ERROR 1696"], [" rows\n"]),
     "partition_rebuild_breaks_table": (BOTH, COUNT, ["ERROR 1932"], [" rows\n"]),
+    "converted_table_gone": (BOTH, COUNT, ["ERROR 1146", "t#P#p0.ibd"], []),
+    "foreign_key_retargeted": (BOTH, "DO 0", ["CREATE TABLE `t` (", "REFERENCES `t`"], []),
     "aria_half_renamed": (BOTH, COUNT, ["ERROR 1017", "u.MAI"], []),
     "empty_definition_stays": ((MARIADB,), COUNT, ["ERROR 1033"], []),
 }

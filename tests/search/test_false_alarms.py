@@ -29,6 +29,12 @@ CASES = {
         [TABLE, "CREATE TABLE m (id INT) ENGINE=MyISAM", "DROP TABLE m, t"],
         "MyISAM, which is not crash-safe",
     ),
+    "a view of a MyISAM table": (
+        MARIADB,
+        None,
+        [f"{TABLE} ENGINE=MyISAM", "CREATE VIEW v AS SELECT id FROM t", "DO 0"],
+        "it uses a table whose engine is not crash-safe",
+    ),
     "an Aria sequence": (
         MARIADB,
         {"call": "rename", "file": "pullplug/s.MAD"},

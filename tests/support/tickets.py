@@ -35,10 +35,13 @@ def follow(suite, recipe, dbms, afterwards):
         "MYSQLD_BOOTSTRAP": programs / "mariadbd",
     }
     with tempfile.TemporaryDirectory() as folder:  # A socket's path must be short.
-        Path(folder, "my.cnf").write_text(options)
+        # An unpacked package lacks the folder that its server wants for files.
+        Path(folder, "my.cnf").write_text(f"{options}\nsecure_file_priv={folder}\n")
         script = "\n".join([*steps, afterwards, "kill -9 $pid"])
         # An unpacked package is not where its installer looks for it.
-        script = script.replace("--auth-root", f"--basedir={programs.parent}/usr --auth-root")
+        script = script.replace(
+            "--auth-root", f"--basedir={programs.parent}/usr --force --auth-root"
+        )
         with subprocess.Popen(
             ["bash", "-c", script],
             cwd=folder,

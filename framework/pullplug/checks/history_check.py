@@ -185,13 +185,10 @@ class HistoryCheck:
 def _may_explain(mark: events.Diagnosed, finding: Finding, faults: list[Fault]) -> bool:
     if finding.settings:
         return False
-    # The DDL log keeps the entries of finished drops too, which look like unlinked ones.
+    # The DDL log keeps the entries of finished drops too, but only a power cut undoes a link.
     if mark.cause == Cause.UNLINKED_DROP:
-        return (
-            finding.symptom in (Symptom.DDL_TABLES, Symptom.DDL_BINLOG)
-            and finding.particulars == ("drop",)
-            and any(fault.kind == FaultKind.POWER_CUT for fault in faults)
-        )
+        was_cut = any(fault.kind == FaultKind.POWER_CUT for fault in faults)
+        return was_cut and finding.symptom in (Symptom.DDL_TABLES, Symptom.DDL_BINLOG)
     if mark.cause == Cause.LOGGED_DELETE:
         return finding.symptom == Symptom.DDL_ORPHANS and set(finding.details) <= set(mark.files)
     return True

@@ -11,8 +11,9 @@ from pullplug.engines.sql.binlog import GrowingBinlog
 from pullplug.engines.sql.session import SqlSession, as_sql
 from pullplug.engines.sql.used_values import UsedValues
 from pullplug.engines.statements import Command, Effect, effect_of, text_of, verb_of
+from pullplug.history.events import Change, Difference
 from pullplug.nodes.node import Node
-from pullplug.run.data_reading import DataReading
+from pullplug.run.data_reading import DataReading, consequences
 from pullplug.run.user_data import UserData
 from pullplug.workloads.schemas import run_statement
 
@@ -21,7 +22,7 @@ FIXED_SESSION = "SET timestamp = 1700000000, rand_seed1 = 7, rand_seed2 = 11"
 _LOCKS = re.compile(r"\W*(\d+\s+)?LOCK\s+TABLE", re.I)
 _UNLOCKS = re.compile(r"\W*(\d+\s+)?(UNLOCK\s+TABLE|START\s+TRANSACTION|BEGIN\s*(WORK\s*)?$)", re.I)
 _STATEMENT_SECONDS = 86400.0
-_HAVE_ENGINES = (ObjectKind.TABLE, ObjectKind.SEQUENCE)
+_USES_UNSAFE = "it uses a table whose engine is not crash-safe"
 _NOT_CRASH_SAFE = "it is stored by {}, which is not crash-safe"
 
 
@@ -56,12 +57,10 @@ class StageReader:
 
     def read(self, used_values: dict[str, int], locked: bool, in_transaction: bool) -> Stage:
         reading = None if locked else self._data.read_promised(self._node, used_values)
-        for label, item in reading.objects.items() if reading else ():
-            assert reading
-            unsafe = item.unsafe_engine or item.unsafe_for_ddl
-            if item.kind in _HAVE_ENGINES and unsafe and self._crash_safe_only:
-                reading.leave_out(label, _NOT_CRASH_SAFE.format(unsafe))
-            elif item.kind == ObjectKind.SEQUENCE and in_transaction:
+        if reading and self._crash_safe_only:
+            _leave_out_unsafe(reading)
+        for item in reading.objects.values() if reading and in_transaction else ():
+            if item.kind == ObjectKind.SEQUENCE:
                 item.counter = None  # How far it has come is durable only with the commit.
         if "sql" not in self._node.engine.capabilities:
             return Stage(reading, None)
@@ -125,6 +124,21 @@ class StatementSender:
     def _connect(self, seconds: float) -> Session:
         session = self._node.connect(self._node.deadlines.seconds(seconds))
         return self._undo.enter_context(contextlib.closing(session))
+
+
+def _leave_out_unsafe(reading: DataReading) -> None:
+    """What is stored by an engine that promises nothing, and the views and triggers on that."""
+    may_break = []
+    for label, item in reading.objects.items():
+        engine = item.unsafe_engine or item.unsafe_for_ddl
+        if engine and item.kind in (ObjectKind.TABLE, ObjectKind.SEQUENCE):
+            reading.leave_out(label, _NOT_CRASH_SAFE.format(engine))
+            may_break.append(label)
+        elif item.kind in (ObjectKind.VIEW, ObjectKind.TRIGGER):
+            may_break.append(label)
+    broken = (Difference(label, Change.UNUSABLE) for label in may_break)
+    for label in sorted(consequences(broken, reading.objects)):
+        reading.leave_out(label, _USES_UNSAFE)
 
 
 def keeps_locks(statement: str, locked: bool) -> bool:

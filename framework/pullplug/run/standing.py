@@ -24,7 +24,7 @@ class Standing:
     ) -> None:
         """`subject` is the table of an interrupted DDL statement, which may only rebuild it."""
         _relabel_broken_views(before, now, damaged)
-        self.before, self.after, self._now, self._damaged = before, after, now, damaged
+        self.before, self.after, self.now, self._damaged = before, after, now, damaged
         self.objects = before.objects | after.objects | now.objects
         changed = [] if before is after else list(by_subject(before.differences(after)))
         from_before = by_subject(before.differences(now)) | damaged
@@ -77,7 +77,7 @@ class Standing:
         like |= dict.fromkeys(self.applied, after) | dict.fromkeys(self.absent, before)
         found = {name: _brief(name, each) for name, each in like.items() if name in each.objects}
         for name in self.strange:
-            found[name] = _strangeness(name, self._now, self.from_after[name][0])
+            found[name] = _strangeness(name, self.now, self.from_after[name][0])
         old, new = (
             {name: _brief(name, reading) for name in self.changed if name in reading.objects}
             for reading in (before, after)
@@ -94,7 +94,7 @@ class Standing:
         return item.name in reachable or " REFERENCES " in item.definition
 
     def _is_sound(self, label: str) -> bool:
-        item = self._now.objects.get(label)
+        item = self.now.objects.get(label)
         is_unusable = item and item.error and item.kind != ObjectKind.VIEW
         return not is_unusable and label not in self._damaged
 

@@ -127,7 +127,6 @@ DDL_BUGS = (
         (Symptom.DDL_TABLES, Symptom.DDL_BINLOG),
         (Cause.UNLINKED_DROP,),
         may_have=(Cause.UNSYNCED_DIRECTORY,),
-        particulars=("drop",),
         needs=INTERRUPTED,
         seen_on="10.11.19, 11.8.9",
     ),
@@ -201,6 +200,17 @@ DDL_BUGS = (
         needs=(Evidence.INTERRUPTED, Evidence.CREATE_WITH_SELECT),
         ruled_out_by=(Evidence.NOT_IN_THE_BINLOG,),
         seen_on="10.11.19, 11.8.9, 11.8.10",
+    ),
+    KnownBug(
+        "CREATE OR REPLACE drops a table before it makes the new one, and a crash in between "
+        "leaves neither (documented, before MariaDB 13.2)",
+        ("mariadb",),
+        (Kind.CORRUPTION, Kind.PARTIAL_TRANSACTION),
+        (Symptom.DDL_TABLES, Symptom.DDL_HALF),
+        particulars=("create",),
+        needs=(Evidence.INTERRUPTED, Evidence.REPLACED_TABLE_GONE),
+        seen_on="10.11.19, 11.8.10",
+        fixed=(13, 2),
     ),
     KnownBug(
         "a crash inside MariaDB's TRUNCATE can empty the table and keep that out of the binlog",
@@ -288,6 +298,25 @@ DDL_BUGS = (
         may_have=(Cause.UNSYNCED_DIRECTORY,),
         particulars=("alter",),
         needs=(Evidence.INTERRUPTED, Evidence.PARTITIONED, Evidence.UNUSABLE),
+        seen_on="10.11.19, 11.8.10",
+    ),
+    KnownBug(
+        "after a crash inside an ALTER that converts a table to a partition, the partitioned "
+        "table is gone",
+        ("mariadb",),
+        (Kind.CORRUPTION,),
+        (Symptom.DDL_TABLES,),
+        particulars=("alter",),
+        needs=(Evidence.INTERRUPTED, Evidence.PARTITION_CLAUSE, Evidence.GONE),
+        seen_on="10.11.19, 11.8.10",
+    ),
+    KnownBug(
+        "MariaDB's recovery undoes a rename by renaming back, which also turns the foreign keys "
+        "that were waiting for the new name",
+        ("mariadb",),
+        (Kind.CORRUPTION,),
+        (Symptom.DDL_TABLES,),
+        needs=(Evidence.INTERRUPTED, Evidence.FOREIGN_KEY_RETARGETED),
         seen_on="10.11.19, 11.8.10",
     ),
 )

@@ -17,6 +17,7 @@ _ENTRY = struct.Struct("<BBxxI")
 _STATEMENT, _ACTIVE = 1, 2
 _DROP_BEGINS, _DROP_TABLE = 7, 8
 _FOREIGN_KEY = re.compile(r"CONSTRAINT .* FOREIGN KEY \(")
+_PARENT = re.compile(r" REFERENCES \S+")
 _STOPPED_BY = re.compile(
     r"(?:Missing FILE_CREATE, .* FILE_CHECKPOINT for|Cannot replay rename of) tablespace (\d+)"
 )
@@ -107,6 +108,15 @@ def lost_only_foreign_keys(differences: Sequence[Difference]) -> bool:
         return False
     lacks, has = ({line.rstrip(",") for line in side} for side in (found.before, found.after))
     return has < lacks and all(_FOREIGN_KEY.match(line) for line in lacks - has)
+
+
+def retargeted_only_foreign_keys(differences: Sequence[Difference]) -> bool:
+    """Whether these are all of a table's differences, and only its keys' parents are others."""
+    if [each.change for each in differences] != [Change.DEFINITION]:
+        return False
+    (found,) = differences
+    old, new = ([_PARENT.sub("", line) for line in side] for side in (found.before, found.after))
+    return 0 < len(old) < MAX_DETAILS // 2 and old == new and all(map(_FOREIGN_KEY.match, old))
 
 
 def _variable_length(number: int) -> bytes:

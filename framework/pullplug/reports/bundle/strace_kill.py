@@ -11,6 +11,15 @@ _SYSTEM_CALLS = {
     "create": "openat",
     **{call: f"/^{call}" for call in ("rename", "unlink", "mkdir", "rmdir")},
 }
+# The first wait is for the server's background threads, whose calls would count too.
+_SAVE = """export pid
+cat >{script} <<'EOF'
+sleep 3; cd data
+for file in ./{file}; do set -- "$@" -P "$file" -P "$(pwd -P)${{file#.}}"; done
+strace -f -qq -o ../strace.log -p $pid -e inject={calls}:signal=KILL:when={nth} "$@" &
+until grep -q 'TracerPid:.[1-9]' /proc/$pid/status; do kill -0 $! || exit; sleep 1; done
+sleep 1
+EOF"""
 _NEEDS_NO_QUOTES = re.compile(r"[\w@#*./-]+", re.ASCII)
 
 
@@ -20,13 +29,4 @@ def save_script(call: str, file: str, nth: int) -> str:
     if is_made_up or call not in _SYSTEM_CALLS or not _NEEDS_NO_QUOTES.fullmatch(file):
         return ""
     numbered = "binlog.??????" if file == "binlog.*" else file
-    inject = f"inject={_SYSTEM_CALLS[call]}:signal=KILL:when={nth}"
-    return (
-        f"cat >{SCRIPT_FILE} <<EOF\n"
-        "cd data\n"
-        f"strace -f -qq -o ../strace.log -p $pid -e {inject} \\$(printf ' -P %s' ./{numbered}) &\n"
-        "until grep -q 'TracerPid:.[1-9]' /proc/$pid/status\n"
-        "do kill -0 \\$! || exit; sleep 1; done\n"
-        "sleep 1\n"
-        "EOF"
-    )
+    return _SAVE.format(script=SCRIPT_FILE, file=numbered, calls=_SYSTEM_CALLS[call], nth=nth)
