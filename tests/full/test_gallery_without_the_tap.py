@@ -41,6 +41,8 @@ BUGS = {
     "partition_rebuild_breaks_table": (BOTH, COUNT, ["ERROR 1932"], [" rows\n"]),
     "converted_table_gone": (BOTH, COUNT, ["ERROR 1146", "t#P#p0.ibd"], []),
     "foreign_key_retargeted": (BOTH, "DO 0", ["CREATE TABLE `t` (", "REFERENCES `t`"], []),
+    "self_reference_half_added": (BOTH, KEYS, ["0 keys", "#sql-alter", "ERROR 1030"], []),
+    "aria_truncate_corrupts": (BOTH, COUNT, ["t\tcheck\terror\tCorrupt"], []),
     "aria_half_renamed": (BOTH, COUNT, ["ERROR 1017", "u.MAI"], []),
     "empty_definition_stays": ((MARIADB,), COUNT, ["ERROR 1033"], []),
 }

@@ -35,6 +35,16 @@ CASES = {
         [f"{TABLE} ENGINE=MyISAM", "CREATE VIEW v AS SELECT id FROM t", "DO 0"],
         "it uses a table whose engine is not crash-safe",
     ),
+    "a MERGE table whose part is dropped first": (
+        MARIADB,
+        {"call": "unlink", "file": "pullplug/t.MYD"},
+        [
+            f"{TABLE} ENGINE=MyISAM",
+            "CREATE TABLE m (id INT) ENGINE=MERGE UNION=(t)",
+            "DROP TABLE t, m",
+        ],
+        "MRG_MyISAM, which is not crash-safe",
+    ),
     "an Aria sequence": (
         MARIADB,
         {"call": "rename", "file": "pullplug/s.MAD"},

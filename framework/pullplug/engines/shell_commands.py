@@ -64,6 +64,8 @@ class ShellCommands:
     create_lists: str = ""
     count_binlog_rows: str = ""
     list_binlog: str = ""
+    allow_system: str = ""
+    """The options without which the client refuses its `system` command."""
 
     def run(self, statement: str) -> str:
         return f"{self.client} {self.run_template.format(shlex.quote(statement))}"
@@ -83,7 +85,8 @@ class ShellCommands:
             return "\n".join(filter(None, [*lines[:after], command, *lines[after:]]))
         lines = list(map(self.as_typed, statements))
         lines[after:after] = [f"system {command}"] if command else []
-        return "sql --force pullplug -e " + shlex.quote("\n" + "\n".join(lines) + "\n")
+        client = f"sql {self.allow_system if command else ''}--force pullplug"
+        return f"{client} -e " + shlex.quote("\n" + "\n".join(lines) + "\n")
 
 
 def shell_commands(result: Result, option_file: str) -> ShellCommands:
@@ -127,6 +130,7 @@ def _sql(result: Result, option_file: str) -> ShellCommands:
         "elements TEXT NOT NULL)'",
         sum_accounts="sql pullplug -Ne 'SELECT SUM(v) FROM t'",
         list_binlog=_LIST_BINLOG,
+        allow_system="" if mariadb else "--loose-commands --loose-system-command ",
         count_binlog_rows="mysqlbinlog -v data/*.0????? | grep -c '^### INSERT INTO `pullplug`'",
     )
 

@@ -103,6 +103,8 @@ class Evidence(StrEnum):
     REPLACED_TABLE_GONE = "replaced_table_gone"
     GONE = "gone"
     FOREIGN_KEY_RETARGETED = "foreign_key_retargeted"
+    ADDS_SELF_REFERENCE = "adds_self_reference"
+    ROLLBACK_IN_BINLOG = "rollback_in_binlog"
     PARTITIONED = "partitioned"
     PARTITION_CLAUSE = "partition_clause"
     NO_TABLE_INVOLVED = "no_table_involved"

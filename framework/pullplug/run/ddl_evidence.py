@@ -30,6 +30,7 @@ def _of_the_statement(statement: str, standing: Standing) -> dict[Evidence, obje
     kinds = [item.kind for item in own]
     partitioned = {item.label for item in own if _PARTITIONED.search(item.definition)}
     is_partitioned = partitioned and partitioned.issuperset(standing.strange)
+    self_references = [item.definition.count(f" REFERENCES `{item.name}` ") for item in own]
     both_ways = (list(one.differences(other)) for one, other in permutations(readings))
     return {
         Evidence.PARTITIONED: is_partitioned,
@@ -37,6 +38,7 @@ def _of_the_statement(statement: str, standing: Standing) -> dict[Evidence, obje
         Evidence.NO_TABLE_INVOLVED: own and _WITH_FILES.isdisjoint(kinds),
         Evidence.ARIA_OR_MEMORY: own and all(_ARIA_OR_MEMORY.search(i.definition) for i in own),
         Evidence.REPLACES_A_VIEW: kinds == [ObjectKind.VIEW, ObjectKind.VIEW],
+        Evidence.ADDS_SELF_REFERENCE: len(own) == 2 and self_references[0] < self_references[1],
         Evidence.MAKES_OR_DROPS: len(own) == 1,
         Evidence.CREATE_WITH_SELECT: _CREATE_WITH_SELECT.search(statement),
         Evidence.ONLY_FOREIGN_KEYS_CHANGE: any(map(lost_only_foreign_keys, both_ways)),

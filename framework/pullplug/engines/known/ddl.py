@@ -319,4 +319,23 @@ DDL_BUGS = (
         needs=(Evidence.INTERRUPTED, Evidence.FOREIGN_KEY_RETARGETED),
         seen_on="10.11.19, 11.8.10",
     ),
+    KnownBug(
+        "after a crash inside an ALTER that adds a foreign key to the table itself, MariaDB's "
+        "recovery gives the old table the new definition, and leaves the copy behind",
+        ("mariadb",),
+        (Kind.CORRUPTION, Kind.PARTIAL_TRANSACTION),
+        (Symptom.DDL_TABLES, Symptom.DDL_ORPHANS),
+        particulars=("alter",),
+        needs=(Evidence.INTERRUPTED, Evidence.ADDS_SELF_REFERENCE),
+        seen_on="10.11.19, 11.8.10",
+    ),
+    KnownBug(
+        "a crash inside the TRUNCATE of an Aria table leaves it corrupt",
+        ("mariadb",),
+        (Kind.CORRUPTION,),
+        (Symptom.DDL_TABLES,),
+        particulars=("truncate",),
+        needs=(Evidence.INTERRUPTED, Evidence.ARIA_OR_MEMORY, Evidence.UNUSABLE),
+        seen_on="10.11.19, 11.8.10",
+    ),
 )

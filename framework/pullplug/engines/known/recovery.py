@@ -243,4 +243,13 @@ RECOVERY_BUGS = (
         needs=(Evidence.INTERRUPTED, Evidence.ARIA_OR_MEMORY),
         seen_on="10.11.19, 11.8.10",
     ),
+    KnownBug(
+        "MariaDB acknowledges XA ROLLBACK before it is in the redo log, so after a crash the "
+        "transaction is prepared again",
+        ("mariadb",),
+        (Kind.PHANTOM_WRITE,),
+        (Symptom.RECORDED_DATA,),
+        needs=(Evidence.ROLLBACK_IN_BINLOG,),
+        seen_on="10.11.19, 11.8.9, 11.8.10",
+    ),
 )

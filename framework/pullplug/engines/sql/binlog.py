@@ -82,6 +82,15 @@ def statements(session: SqlSession) -> Iterator[str]:
                 raise
 
 
+def has_xa_rollback(session: SqlSession, xid: str) -> bool:
+    """Whether the last that the binlog says of an XA transaction is that it was rolled back."""
+    if not session.value("SELECT @@global.log_bin"):
+        return False
+    own = f" X'{xid.encode(errors='replace').hex()}',"
+    steps = [text for text in statements(session) if text.startswith("XA ") and own in text]
+    return bool(steps) and steps[-1].startswith("XA ROLLBACK")
+
+
 def xa_state(session: SqlSession, xid: str) -> str | None:
     """How far the binlog has an XA transaction; None without a binlog."""
     if not session.value("SELECT @@global.log_bin"):

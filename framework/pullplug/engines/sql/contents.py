@@ -16,7 +16,7 @@ from pullplug.engines.contents import (
 )
 from pullplug.engines.identity import Identity
 from pullplug.engines.session import DatabaseError
-from pullplug.engines.sql import file_names, server_objects
+from pullplug.engines.sql import binlog, file_names, server_objects
 from pullplug.engines.sql.session import SqlSession, quote_name
 from pullplug.engines.sql.table_rows import TableRows
 from pullplug.engines.sql.tools import user_databases
@@ -145,6 +145,8 @@ class SqlContents:
             options = re.compile(rf"{file_names.encoded(item.name)}/db\.opt$", re.I)
             empty = any(not files[path] for path in filter(options.match, files))
             return [Evidence.EMPTY_DB_OPT] if empty else []
+        if item.kind == ObjectKind.PREPARED_XA:
+            return [Evidence.ROLLBACK_IN_BINLOG] * binlog.has_xa_rollback(self._db, item.name)
         if _met_empty_sequence(item):
             return [Evidence.SEQUENCE_WITHOUT_ROW]
         if item.kind == ObjectKind.TABLE and has_empty("par"):
@@ -166,7 +168,9 @@ class SqlContents:
         for name, kind, engine in self._db.texts(_TABLES.format(_literal(database))):
             item = StoredObject(_KINDS.get(kind, ObjectKind.TABLE), database, name)
             item.unsafe_engine = engine if engine.upper() in UNSAFE_ENGINES else ""
-            is_atomic = engine == "InnoDB" or self._identity.family == "mariadb"
+            # MariaDB's reaches every engine, but a MERGE table is only as safe as its parts.
+            is_mariadbs = self._identity.family == "mariadb" and engine != "MRG_MyISAM"
+            is_atomic = engine == "InnoDB" or is_mariadbs
             item.unsafe_for_ddl = "" if is_atomic else engine
             item.rows_left_out = _WITHOUT_ROWS.get(engine.upper(), "")
             item.has_rows = item.kind == ObjectKind.TABLE and not item.rows_left_out
