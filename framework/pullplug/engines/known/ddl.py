@@ -153,7 +153,7 @@ DDL_BUGS = (
     ),
     KnownBug(
         "MySQL's recovery undoes the rename of a file whose name is encoded, as one with a hyphen "
-        "is, and then does not find the table's tablespace",
+        "is, and then does not find the table's tablespace (MySQL bug 113416)",
         MYSQL,
         (Kind.CORRUPTION,),
         (Symptom.DDL_TABLES,),
