@@ -71,6 +71,12 @@ CASES = {
     "tablespace that is gone": (MYSQL, {"d/u.ibd": 38}, NOT_FOUND, None),
     "tablespace in its place": (MYSQL, {"d/t.ibd": SPACE_25}, NOT_FOUND, None),
     "unlinked drop": (MARIADB, ddl_log((1, 0, 2), (2, 7, 0), (2, 8, 0)), "", Cause.UNLINKED_DROP),
+    "unlinked drop of a view": (
+        MARIADB,
+        ddl_log((1, 0, 2), (2, 7, 0), (2, 9, 0)),
+        "",
+        Cause.UNLINKED_DROP,
+    ),
     "linked drop": (MARIADB, ddl_log((1, 0, 2), (2, 7, 3), (2, 8, 0)), "", None),
     "finished drop": (MARIADB, ddl_log((3, 0, 2), (2, 7, 0), (3, 8, 0)), "", None),
     "unlinked drop that an old entry leads to": (
@@ -115,11 +121,17 @@ CREATED, DELETED = b"\x80\x01\t\0./test/s1.ibd", b"\x90\x01\t\0./test/s1.ibd"
     ],
     ids=["deleted", "short", "tablespace 700", "made", "made again", "gone", "empty log"],
 )
-def test_a_file_that_the_redo_log_has_deleted(tmp_path, records, file, is_found):
+@pytest.mark.parametrize("stale", [b"", CREATED, DELETED], ids=["zeros", "create", "delete"])
+@pytest.mark.parametrize("start", [0, 4090], ids=["start", "wrapped"])
+def test_a_file_that_the_redo_log_has_deleted(tmp_path, records, file, is_found, stale, start):
+    """What is `stale` follows the log's end."""
     (tmp_path / "test").mkdir()
     (tmp_path / file).touch()
-    (tmp_path / "ib_logfile0").write_bytes(records)
-    assert undeleted_files(tmp_path) == [file] * is_found
+    lap = (records + stale).ljust(4096, b"\0")
+    header = (b"Phys" + bytes(4) + (12288).to_bytes(8, "big")).ljust(12288, b"\0")
+    (tmp_path / "ib_logfile0").write_bytes(header + lap[-start:] + lap[:-start])
+    log = [f"InnoDB: End of log at LSN={12288 + start + len(records)}"]
+    assert undeleted_files(tmp_path, log) == [file] * is_found
 
 
 STOP_EVENT = bytes.fromhex("249f2f6b 03 01000000 17000000 0b110100 0000 7733132e")

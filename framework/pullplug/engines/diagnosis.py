@@ -30,7 +30,7 @@ def diagnoses(
     """`datadir` is as it was before the recovery that wrote `recovery_log`."""
     if cause := diagnose(identity, datadir, recovery_log):
         yield Diagnosed(node, cause)
-    if identity.family == "mariadb" and (files := undeleted_files(datadir)):
+    if identity.family == "mariadb" and (files := undeleted_files(datadir, recovery_log)):
         yield Diagnosed(node, Cause.LOGGED_DELETE, files)
 
 

@@ -7,6 +7,7 @@ import struct
 from collections.abc import Sequence
 from pathlib import Path
 
+from pullplug.engines.sql.redo_log import recent_redo
 from pullplug.history.events import Change, Difference
 from pullplug.text import MAX_DETAILS
 
@@ -15,7 +16,7 @@ _BLOCK_SIZE = struct.Struct("<4xH")
 _ENTRY = struct.Struct("<BBxxI")
 """An entry's type, its action, and the number of the entry that follows it."""
 _STATEMENT, _ACTIVE = 1, 2
-_DROP_BEGINS, _DROP_TABLE = 7, 8
+_DROP_BEGINS, _DROP_TABLE, _DROP_VIEW = 7, 8, 9
 _FOREIGN_KEY = re.compile(r"CONSTRAINT .* FOREIGN KEY \(")
 _PARENT = re.compile(r" REFERENCES \S+")
 _STOPPED_BY = re.compile(
@@ -30,7 +31,7 @@ _SPACE_ID = slice(34, 38)
 
 
 def has_unlinked_drop(datadir: Path) -> bool:
-    """Whether the DDL log has an unfinished DROP, and a table's entry that it does not lead to."""
+    """Whether the DDL log has an unfinished DROP, and an entry to drop that it does not lead to."""
     path = datadir / _DDL_LOG
     content = path.read_bytes() if path.is_file() else b""
     if len(content) < _BLOCK_SIZE.size or not (size := _BLOCK_SIZE.unpack_from(content)[0]):
@@ -44,7 +45,8 @@ def has_unlinked_drop(datadir: Path) -> bool:
             reached.append(following)
     actions = {number: action for number, (kind, action, _) in entries.items() if kind == _ACTIVE}
     return _DROP_BEGINS in map(actions.get, reached) and any(
-        action == _DROP_TABLE and number not in reached for number, action in actions.items()
+        action in (_DROP_TABLE, _DROP_VIEW) and number not in reached
+        for number, action in actions.items()
     )
 
 
@@ -60,14 +62,11 @@ def has_undone_rename(datadir: Path, recovery_log: str) -> bool:
         return any(records.find(start + name + b"\0./") >= 0 for name in names)
 
 
-def undeleted_files(datadir: Path) -> list[str]:
+def undeleted_files(datadir: Path, recovery_log: list[str]) -> list[str]:
     """The tablespaces that are there, though their last record in the redo log deletes them."""
-    redo = datadir / "ib_logfile0"
-    if not redo.is_file() or not redo.stat().st_size:
-        return []
-    with redo.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as records:
-        last = {found[1]: found.start() for found in _FILE_RECORD.finditer(records)}
-        deleted = [n for n, at in last.items() if _is_delete(records[max(0, at - 8) : at], len(n))]
+    records = recent_redo(datadir, recovery_log)
+    last = {found[1]: found.start() for found in _FILE_RECORD.finditer(records)}
+    deleted = [n for n, at in last.items() if _is_delete(records[max(0, at - 8) : at], len(n))]
     names = (os.fsdecode(name).removeprefix("./") for name in deleted)
     return [name for name in names if os.path.exists(datadir / name)]
 
