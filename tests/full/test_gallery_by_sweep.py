@@ -4,6 +4,8 @@ MongoDB's needs two crashes of its recovery, which gives some 18,000 states. So 
 held to the journal's calls.
 """
 
+import tomllib
+
 import pytest
 
 from support.runs import MARIADB, MONGODB, MYSQL, SCENARIOS
@@ -14,13 +16,19 @@ CREATE TABLE a (id INT PRIMARY KEY);
 CREATE TABLE b (id INT PRIMARY KEY);
 RENAME TABLE a TO new_a, b TO new_b;
 """
-FOREIGN_KEY = """
-CREATE TABLE parent (id INT PRIMARY KEY);
-CREATE TABLE child (id INT PRIMARY KEY, p INT, v INT, FOREIGN KEY (p) REFERENCES parent (id));
-ALTER TABLE child MODIFY v BIGINT;
-"""
 COUNTER = (GALLERY / "auto_increment_reused.crash.sql").read_text().partition("-- pullplug")[0]
 DROP_COLUMN = (GALLERY / "instant_drop_column.crash.sql").read_text()
+MARIADB_PLANS = [
+    path.name.removesuffix(".crash.toml")
+    for path in sorted(GALLERY.glob("*.crash.toml"))
+    if tomllib.loads(path.read_text())["dbms"] == ["mariadb"]
+]
+AFFECTED = {
+    **dict.fromkeys(MARIADB_PLANS, MARIADB),
+    "dropped_file_stays": "mariadb:11.8",
+    "hyphen_in_name": MYSQL,
+    "rename_not_logged": "mysql:5.7",
+}
 
 
 def known_bugs(suite, *arguments):
@@ -34,14 +42,24 @@ def known_bugs(suite, *arguments):
         ("mysql:8.0.29", DROP_COLUMN, "instant"),
         ("mysql:5.7", COUNTER, "AUTO_INCREMENT"),
         ("mysql:5.7", RENAME, "atomic"),
-        (MARIADB, FOREIGN_KEY, "foreign key"),
     ],
-    ids=["drop-column", "counter", "rename", "foreign-key"],
+    ids=["drop-column", "counter", "rename"],
 )
 def test_a_bug_of_one_statement(suite, server, sql, bug):
     suite.write(sql, "my.sql")
     found = known_bugs(suite, "my.sql", "--dbms", server)
     assert any(bug in each for each in found), found
+
+
+@pytest.mark.parametrize(("name", "server"), AFFECTED.items())
+def test_the_statements_of_a_plan(suite, name, server):
+    plan = GALLERY / f"{name}.crash.toml"
+    at_its_point = suite.pytest(plan, "--dbms", server).result
+    assert at_its_point["verdict"] == "known"
+    statements = tomllib.loads(plan.read_text())["steps"][0]["during"]
+    suite.write("".join(f"{statement};\n" for statement in statements), "my.sql")
+    found = known_bugs(suite, "my.sql", "--dbms", server)
+    assert {finding["known"] for finding in at_its_point["findings"]} <= set(found)
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,8 @@ BUGS = {
     "self_reference_half_added": (BOTH, KEYS, ["0 keys", "#sql-alter", "ERROR 1030"], []),
     "aria_truncate_corrupts": (BOTH, COUNT, ["t\tcheck\terror\tCorrupt"], []),
     "aria_half_renamed": (BOTH, COUNT, ["ERROR 1017", "u.MAI"], []),
+    "aria_write_only_in_binlog": (BOTH, COUNT, ["0 rows", "(pullplug.t)"], []),
+    "replaced_table_gone": (BOTH, COUNT, ["ERROR 1146"], ["t.frm"]),
     "empty_definition_stays": ((MARIADB,), COUNT, ["ERROR 1033"], []),
 }
 

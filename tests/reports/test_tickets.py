@@ -178,7 +178,13 @@ def test_the_steps_of_a_ticket_kill_at_the_very_call_with_no_tap(suite):
 @pytest.mark.no_server
 @pytest.mark.parametrize(
     ("call", "file"),
-    [("rename", "d/#sql*.ibd"), ("create", "d/t*.ibd"), ("sync", "$(date)"), ("link", "a")],
+    [
+        ("rename", "d/#sql*.ibd"),
+        ("create", "d/t*.ibd"),
+        ("create", "d/t.frm"),
+        ("sync", "$(date)"),
+        ("link", "a"),
+    ],
 )
 def test_strace_is_not_offered_for_a_call_that_it_could_not_find(call, file):
     assert save_script(call, file, 1) == ""

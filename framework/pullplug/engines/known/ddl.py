@@ -158,7 +158,7 @@ DDL_BUGS = (
         (Kind.CORRUPTION,),
         (Symptom.DDL_TABLES,),
         needs=(Evidence.INTERRUPTED, Evidence.ENCODED_FILE_IN_PLACE),
-        seen_on="8.4.2, 9.7.4",
+        seen_on="8.0.30, 8.4.2, 9.7.4",
         since=(8,),
     ),
     KnownBug(

@@ -24,9 +24,12 @@ _NEEDS_NO_QUOTES = re.compile(r"[\w@#*./-]+", re.ASCII)
 
 
 def save_script(call: str, file: str, nth: int) -> str:
-    """The commands that write it. Empty if the file's name cannot be known beforehand."""
+    """The commands that write it. Empty if strace cannot be told of the call beforehand."""
     is_made_up = "#sql" in file or ("*" in file and call in ("create", "mkdir"))
     if is_made_up or call not in _SYSTEM_CALLS or not _NEEDS_NO_QUOTES.fullmatch(file):
+        return ""
+    # To strace a create is like any open, and a server opens its other files to look at them.
+    if call == "create" and not file.endswith(".ibd"):
         return ""
     numbered = "binlog.??????" if file == "binlog.*" else file
     return _SAVE.format(script=SCRIPT_FILE, file=numbered, calls=_SYSTEM_CALLS[call], nth=nth)
