@@ -27,6 +27,9 @@ ALTER_FILE = "d/#sql-alter-1-2.ibd"
 NO_RECORD = (
     "Missing FILE_CREATE, FILE_DELETE or FILE_MODIFY before FILE_CHECKPOINT for tablespace 7"
 )
+TARGET_EXISTS = "Cannot rename './d/u.ibd' to './d/t.ibd' because the target file exists."
+NO_INDEX = "Load table `d`.`t` failed, the table has missing foreign key indexes."
+DDL_DONE = "DDL_LOG: Crash recovery executed 1 entries"
 TABLESPACE = {"d/t.ibd": 1}
 NOT_FOUND = "[ERROR] InnoDB: Tablespace 25 was not found at ./d/t.ibd."
 NO_FILE = "[ERROR] InnoDB: File ./d/{}.ibd: 'create' returned OS error 236."
@@ -91,6 +94,10 @@ CASES = {
         "",
         None,
     ),
+    "unreplayed rename": (MARIADB, TABLESPACE, TARGET_EXISTS, Cause.UNREPLAYED_RENAME),
+    "rename onto another file": (MARIADB, {**TABLESPACE, "d/u.ibd": 1}, TARGET_EXISTS, None),
+    "key without index": (MARIADB, {}, f"{NO_INDEX}\n{DDL_DONE}", Cause.KEY_WITHOUT_INDEX),
+    "key without index, after recovery": (MARIADB, {}, f"{DDL_DONE}\n{NO_INDEX}", None),
     "name too long": (MARIADB, {}, NO_FILE.format("x" * 252), Cause.NAME_TOO_LONG),
     "longest name": (MARIADB, {}, NO_FILE.format("x" * 251), None),
     "empty DDL log": (MARIADB, {"ddl_recovery.log": 0}, "", None),

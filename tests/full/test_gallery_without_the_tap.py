@@ -5,6 +5,7 @@ Nothing of pullplug runs while the server is crashed or read, so these confirm t
 
 import pytest
 
+from pullplug.runtimes.loop_disk import loop_disk_problem
 from support.runs import MARIADB, SCENARIOS
 from support.tickets import follow, needs_strace_to_attach, recipe_of
 
@@ -45,16 +46,26 @@ BUGS = {
     "aria_truncate_corrupts": (BOTH, COUNT, ["t\tcheck\terror\tCorrupt"], []),
     "aria_half_renamed": (BOTH, COUNT, ["ERROR 1017", "u.MAI"], []),
     "aria_write_only_in_binlog": (BOTH, COUNT, ["0 rows", "(pullplug.t)"], []),
+    "key_index_dropped": (BOTH, COUNT, ["missing foreign key indexes", "ERROR 1030"], []),
     "replaced_table_gone": (BOTH, COUNT, ["ERROR 1146"], ["t.frm"]),
     "empty_definition_stays": ((MARIADB,), COUNT, ["ERROR 1033"], []),
 }
+# These shut down an ext4 that the ticket has made on a loop device.
+POWER_CUT_BUGS = {
+    "view_emptied": (BOTH, "SELECT * FROM v", ["ERROR 1033"], []),
+    "triggers_emptied": (BOTH, "INSERT INTO t VALUES (1)", ["Malformed file type header"], []),
+    "rename_not_replayed": ((NEWER,), COUNT, ["ERROR 1932", "u.ibd"], []),
+}
+ALL_BUGS = BUGS | POWER_CUT_BUGS
 
 
 @pytest.mark.parametrize(
-    ("name", "server"), [(name, server) for name, bug in BUGS.items() for server in bug[0]]
+    ("name", "server"), [(name, server) for name, bug in ALL_BUGS.items() for server in bug[0]]
 )
 def test_the_ticket_shows_the_bug(suite, name, server):
-    _, statement, printed, not_printed = BUGS[name]
+    if name in POWER_CUT_BUGS and (problem := loop_disk_problem("ext4")):
+        pytest.skip(problem)
+    _, statement, printed, not_printed = ALL_BUGS[name]
     done = suite.pytest(SCENARIOS / f"known_bugs/{name}.crash.toml", "--dbms", server)
     assert done.result["verdict"] == "known", done.output
     recipe = recipe_of(suite, done)

@@ -125,6 +125,14 @@ def test_a_corpus_is_swept_once_and_a_later_search_goes_on_from_there(suite, tre
     assert "Earlier searches have swept every test." in last.output
 
 
+def test_a_test_that_is_cut_off_is_not_called_swept(suite, tree):
+    statements = [f"CREATE TABLE t{n} (a INT);\nDROP TABLE t{n};\n" for n in range(300)]
+    corpus = tree(long="".join(statements))
+    done = suite.pullplug("explore", "--dbms", MARIADB, "--corpus", corpus, "--minutes=0.03")
+    assert "Not counted: t/long.test, which was cut off" in done.output, done.output
+    assert "has what was swept" not in done.output
+
+
 def test_a_wrong_corpus_leaves_no_report(suite):
     done = suite.pullplug("explore", "--dbms", MARIADB, "--corpus", suite.folder)
     assert done.status == 2 and "has no .test files" in done.output

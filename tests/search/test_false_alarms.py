@@ -51,6 +51,17 @@ CASES = {
         ["CREATE SEQUENCE s ENGINE=Aria", "RENAME TABLE s TO r"],
         "Aria TRANSACTIONAL=0, which is not crash-safe",
     ),
+    "rows that were let into the wrong partition": (
+        MYSQL,
+        None,
+        [
+            f"{TABLE} PARTITION BY LIST (id) (PARTITION p VALUES IN (1))",
+            "CREATE TABLE u (id INT PRIMARY KEY)",
+            "INSERT INTO u VALUES (2)",
+            "ALTER TABLE t EXCHANGE PARTITION p WITH TABLE u WITHOUT VALIDATION",
+        ],
+        "even before the fault: t: error: Partition p returned error",
+    ),
     "a table that a procedure makes for a while": (
         MARIADB,
         BINLOG_SYNC,
@@ -83,6 +94,13 @@ def test_what_no_server_promises_is_listed_and_not_failed(suite, server, point, 
     done = crash(suite, server, statements, point)
     assert done.result["verdict"] == "pass", done.output
     assert why in json.dumps(done.result["left_out"])
+
+
+def test_recovery_may_log_the_drop_of_a_table_that_was_not_there(suite):
+    point = {"call": "sync", "file": "ddl_recovery.log", "nth": 5}
+    done = crash(suite, MARIADB, [TABLE, "DROP TABLE IF EXISTS missing, t"], point)
+    assert done.result["verdict"] == "pass", done.output
+    assert done.result["compared"]["objects"] == 1
 
 
 def test_a_procedure_does_not_excuse_a_table_that_it_cannot_reach(suite):

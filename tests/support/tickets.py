@@ -12,6 +12,7 @@ from markdown_it import MarkdownIt
 from pullplug.builds.spec import parse_spec
 from pullplug.engines.identify import find_target
 
+_UNMOUNT = "if [ -e disk.img ]; then umount disk; fi"
 _YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
 needs_strace_to_attach = pytest.mark.skipif(
     _YAMA.exists() and int(_YAMA.read_text()) > (0 if os.geteuid() else 2),
@@ -37,7 +38,7 @@ def follow(suite, recipe, dbms, afterwards):
     with tempfile.TemporaryDirectory() as folder:  # A socket's path must be short.
         # An unpacked package lacks the folder that its server wants for files.
         Path(folder, "my.cnf").write_text(f"{options}\nsecure_file_priv={folder}\n")
-        script = "\n".join([*steps, afterwards, "kill -9 $pid"])
+        script = "\n".join([*steps, afterwards, "kill -9 $pid; wait $pid", _UNMOUNT])
         # An unpacked package is not where its installer looks for it.
         script = script.replace(
             "--auth-root", f"--basedir={programs.parent}/usr --force --auth-root"

@@ -59,6 +59,8 @@ class StoredObject:
     rows_left_out: str = ""
     """Why its rows, or some of them, cannot be compared."""
     has_rows: bool = False
+    may_fail_check: bool = False
+    """A statement may rightly have left it in a state that the server's own check objects to."""
     definition: str = ""
     counter: int | None = None
     """The next AUTO_INCREMENT value, or how far a sequence has come."""

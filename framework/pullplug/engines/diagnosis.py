@@ -9,6 +9,7 @@ from pullplug.engines.sql.ddl_marks import (
     has_undone_rename,
     has_unlinked_drop,
     has_unlogged_rename,
+    has_unreplayed_rename,
     undeleted_files,
 )
 from pullplug.engines.sql.encryption import KEY_FILE
@@ -21,6 +22,7 @@ _UNDECIDED = re.compile(r"\[ERROR\] Found \d+ prepared transactions!")
 # The last event of a binlog that a shutdown has closed: type 3, with a checksum or with none.
 _STOP_EVENT = re.compile(rb"\x03.{4}(\x17\0\0\0.{10}|\x13\0\0\0.{6})\Z", re.S)
 _BARE_HEADER = re.compile(r"(WiredTigerLog\.\d+): handle-read: .*read 128 bytes at offset 128")
+_KEY_WITHOUT_INDEX = re.compile(r"has missing foreign key indexes.*DDL_LOG: Crash recovery", re.S)
 _NAME_TOO_LONG = re.compile(r"InnoDB: (File|Cannot .*) '?\./[^/\s]+/[^/\s]{252,}\.ibd")
 
 
@@ -48,6 +50,10 @@ def diagnose(identity: Identity, datadir: Path, recovery_log: list[str]) -> Caus
         return Cause.NO_DICTIONARY_VERSION
     if _NAME_TOO_LONG.search(log):
         return Cause.NAME_TOO_LONG
+    if _KEY_WITHOUT_INDEX.search(log):
+        return Cause.KEY_WITHOUT_INDEX
+    if has_unreplayed_rename(datadir, log):
+        return Cause.UNREPLAYED_RENAME
     if _HALF_RENAMED.search(log) and any(datadir.glob("*/#sql-alter-*.ibd")):
         return Cause.HALF_RENAMED
     if identity.family != "mariadb" and has_unlogged_rename(datadir, log):

@@ -78,14 +78,15 @@ class ShellCommands:
             return f"DELIMITER //\n{statement}\n//\nDELIMITER ;"
         return f"{statement};"
 
-    def run_in_one_session(self, statements: list[str], command: str = "", after: int = 0) -> str:
-        """A shell `command` is run once `after` statements have been."""
-        if self.client != "sql":
-            lines = list(map(self.run, statements))
-            return "\n".join(filter(None, [*lines[:after], command, *lines[after:]]))
-        lines = list(map(self.as_typed, statements))
-        lines[after:after] = [f"system {command}"] if command else []
-        client = f"sql {self.allow_system if command else ''}--force pullplug"
+    def run_in_one_session(self, statements: list[str], commands: list[tuple[int, str]]) -> str:
+        """Each shell command is run once so many statements have been. They are in order."""
+        is_sql = self.client == "sql"
+        lines = list(map(self.as_typed if is_sql else self.run, statements))
+        for after, command in reversed(commands):
+            lines.insert(after, f"system {command}" if is_sql else command)
+        if not is_sql:
+            return "\n".join(lines)
+        client = f"sql {self.allow_system if commands else ''}--force pullplug"
         return f"{client} -e " + shlex.quote("\n" + "\n".join(lines) + "\n")
 
 

@@ -73,6 +73,8 @@ class Cause(StrEnum):
     BINLOG_CLOSED_EARLY = "binlog_closed_early"
     LOGGED_DELETE = "logged_delete"
     NAME_TOO_LONG = "name_too_long"
+    UNREPLAYED_RENAME = "unreplayed_rename"
+    KEY_WITHOUT_INDEX = "key_without_index"
 
 
 class Evidence(StrEnum):
@@ -97,6 +99,7 @@ class Evidence(StrEnum):
     CREATE_WITH_SELECT = "create_with_select"
     INDEX_FILE_ELSEWHERE = "index_file_elsewhere"
     EMPTY_DEFINITION = "empty_definition"
+    EMPTY_TRIGGERS = "empty_triggers"
     REPLACES_A_VIEW = "replaces_a_view"
     ARIA_OR_MEMORY = "aria_or_memory"
     MAKES_OR_DROPS = "makes_or_drops"

@@ -6,7 +6,9 @@ from pathlib import PurePosixPath
 
 from pullplug.engines.contents import ContentsReader, ObjectKind, sort_marks
 from pullplug.engines.engine import Admin
-from pullplug.engines.sql.words import defined_table
+from pullplug.engines.sql.binlog import recovered_drop
+from pullplug.engines.sql.session import as_sql
+from pullplug.engines.sql.words import defined_table, names_in
 from pullplug.engines.statements import Effect, effect_of, runs_a_program, text_of, verb_of, xa_step
 from pullplug.history.events import (
     Checked,
@@ -128,7 +130,17 @@ class StageCheck:
         unseen = standing.unsafe_tables(text_of(latest.command))
         if is_whole and latest.effect != Effect.SEVERAL and not unseen:
             allowed = [after] if standing.applied else [before]
+        if standing.absent and logged == after and self._logged_idle_drop(standing, latest):
+            return 0
         return logged - min(max(logged, min(allowed)), max(allowed))
+
+    def _logged_idle_drop(self, standing: Standing, latest: Sent) -> bool:
+        """Whether recovery has logged a DROP of only such names as were not there anyway."""
+        if verb_of(latest.command) != "drop" or standing.applied:
+            return False
+        dropped = recovered_drop(as_sql(self._admin.session))
+        kept = {standing.objects[label].name for label in standing.absent}
+        return bool(dropped) and kept.isdisjoint(names_in(dropped))
 
     def _schema(self, latest: Sent, standing: Standing, in_binlog: bool | None) -> Iterator[Event]:
         text, objects = text_of(latest.command), standing.objects

@@ -129,10 +129,9 @@ def _brief(label: str, reading: DataReading) -> str:
 def _strangeness(label: str, now: DataReading, difference: Difference) -> str:
     if label not in now.objects:
         return "missing"
-    lines = [
-        *(f"has {line}" for line in difference.after),
-        *(f"lacks {x}" for x in difference.before),
-    ]
+    old, new = ([x.rstrip(",") for x in side] for side in (difference.before, difference.after))
+    lines = [f"has {line}" for line in new if line not in old]
+    lines += [f"lacks {line}" for line in old if line not in new]
     if difference.change in (Change.UNUSABLE, Change.FAILS_CHECK):
         lines = difference.after
     return f"{difference.change.replace('_', ' ')}: {'; '.join(lines) or _brief(label, now)}"

@@ -75,7 +75,13 @@ class UserData:
 
     def read_before_fault(self, node: Node) -> DataReading:
         """A reading that leaves out what is unusable already, which no fault can be blamed for."""
-        reading = self.read(node)
+        with node.disk.room_to_work(), node.admin() as admin:
+            reader = admin.contents()
+            reading = self.read_with(node, reader)
+            for label, item in reading.objects.items():
+                if item.may_fail_check and not item.error and label not in reading.ignored:
+                    with keeping_error(reader, item):
+                        item.error = next(iter(reader.check(item)), "")
         for label, item in reading.objects.items():
             if not item.error or label in reading.ignored:
                 continue

@@ -82,6 +82,8 @@ class _Shrinker:
         self._point = crashes[0].point if crashes else None
         drawn = any(crash.seed is not None for crash in crashes)
         self._reach = replace(reach, depth=len(crashes), lose=reach.lose if drawn else "all")
+        statement, sent = case.judged.state.statement, case.material.record.statements
+        self._is_refused = statement >= 0 and bool(sent[statement].error)
         self._best_record = contextlib.ExitStack()
 
     def close(self) -> None:
@@ -116,6 +118,9 @@ class _Shrinker:
             except OutOfTime:
                 raise
             except PullplugError:
+                return False
+            # A case whose last statement cannot succeed would look like a mistake.
+            if len(action.statements) - 1 in material.record.refused and not self._is_refused:
                 return False
             reach = replace(self._reach, why_not=why_not)
             states = self._sweeper.sweep(material, reach, Progress())

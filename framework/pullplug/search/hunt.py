@@ -19,6 +19,7 @@ from pullplug.search.report import Passes, SweepReport
 from pullplug.search.shapes import shape_of
 from pullplug.search.states.points import SeenPoint
 from pullplug.search.states.record import Record
+from pullplug.search.states.recording import Stopped
 from pullplug.search.states.recoverer import Material
 from pullplug.search.states.sweeper import Reach, Sweeper
 from pullplug.search.sweep import Shard, SweepRun
@@ -51,6 +52,7 @@ class Hunt:
         self._pruned: Counter[str] = Counter()
         self._reported = {cause for cause in log.causes if cause.startswith(Verdict.FAIL)}
         self._began, self._is_complete = time.monotonic(), False
+        self._cut_off: list[Swept] = []
 
     def run(self, corpus: Corpus | None, shrink_seconds: float) -> Iterator[Found]:
         """Time that goes into following up a failure does not count against the budget."""
@@ -60,7 +62,7 @@ class Hunt:
                 for action in self._actions(corpus):
                     self._sweeper.options.deadlines.check()
                     yield from self._sweep(action, shrink_seconds)
-                self._is_complete = True
+                self._is_complete = not self._cut_off
             finished = True
         except GeneratorExit:
             finished = True
@@ -90,7 +92,12 @@ class Hunt:
             test.trouble for test in tests if test.trouble and test.name not in self._earlier
         ]
         lines += [f"  Not swept to its end: {trouble}" for trouble in troubles]
-        if corpus:
+        lines += [
+            f"  Not counted: {test.name}, which was cut off after {counted(test.states, 'state')}. "
+            "The next search begins it again, so give that the --minutes to finish it."
+            for test in (self._cut_off if corpus else ())
+        ]
+        if corpus and tests:
             done = "Every test has had its turn" if self._is_complete else "It can go on from here"
             lines.append(f"{done}; {self._log.path} has what was swept.")
         return lines
@@ -116,10 +123,17 @@ class Hunt:
         with contextlib.ExitStack() as undo:
             try:
                 material = undo.enter_context(recorded(self._sweeper, action))
-            except (OutOfTime, Unavailable, WouldNotStart):
+            except OutOfTime:
+                self._cut_off.append(Swept(FORMAT, action.name))
+                raise
+            except (Unavailable, WouldNotStart):
                 raise
             except PullplugError as error:
+                if isinstance(error, Stopped) and error.crash_log:
+                    self._report.add_crash(action.name, str(error), error.crash_log)
                 return self._log.add(Swept(FORMAT, action.name, trouble=f"{action.name}: {error}"))
+            if crash_log := material.record.crash_log:
+                self._report.add_crash(action.name, material.record.cut_short, crash_log)
             reach = replace(self._reach, why_not=self._choice(material.record, shapes))
             run = SweepRun(self._sweeper, self._report, reach, self.live_runs)
             run.passes, run.keeps_time = self._passes, False
@@ -145,6 +159,8 @@ class Hunt:
                 # The next search sweeps it again if it was cut off, or has a cause yet to report.
                 if (is_whole and self._reported >= groups.keys()) or not self._log.path:
                     self._log.add(swept)
+                else:
+                    self._cut_off.append(swept)
 
     def _follow_up(self, action: Action, material: Material, group: Group, seconds: float) -> Found:
         budget, case = self._sweeper.options.deadlines.budget, Case(action, material, group.example)
@@ -197,6 +213,7 @@ class Hunt:
             LeftOut(counted(n, noun), why) for noun, each in counts for why, n in each.items()
         ]
         own = [test for name, test in self._log.tests.items() if name not in self._earlier]
+        own += self._cut_off
         return Sweep(
             sum(each.points for each in self._sweeps),
             sum(each.covered for each in self._sweeps),

@@ -16,7 +16,16 @@ from pullplug.reports.redaction.files import redact_folder
 from pullplug.reports.redaction.redactor import Redactor
 from pullplug.reports.run import RunWriter, new_run, new_run_name
 from pullplug.results.files import open_run_folder, write_json, write_whole
-from pullplug.results.model import Amount, Cell, Finding, LeftOut, Measurement, Result, Verdict
+from pullplug.results.model import (
+    Amount,
+    Cell,
+    Finding,
+    Kind,
+    LeftOut,
+    Measurement,
+    Result,
+    Verdict,
+)
 from pullplug.results.run import Sweep
 from pullplug.run import kept_datadirs
 from pullplug.run.own_config import config_use
@@ -115,6 +124,11 @@ class SweepReport:
             summary = findings[0].message if findings else _NOT_RUN_AGAIN
             result = self._plain_result(f"{name}::run_again", verdict, summary)
             self._add(replace(result, findings=findings))
+
+    def add_crash(self, name: str, message: str, log: list[str]) -> None:
+        """The server crashed on a statement while it was being recorded."""
+        result = self._plain_result(f"{name}::no_fault", Verdict.FAIL, message)
+        self._add(replace(result, findings=[Finding(Kind.UNEXPECTED_CRASH, message, details=log)]))
 
     def finish(self, name: str, passes: Passes, sweep: Sweep, finished: bool = True) -> None:
         if passes.count or not self.run.results:

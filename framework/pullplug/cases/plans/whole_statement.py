@@ -42,6 +42,7 @@ class WholeStatement:
         self._sender.look_ahead(statements[-1])
         self._expected = _foretold(self._before, twin_before, twin, other_twin.after)
         self._answered: bool | None = None
+        self._boots_read = 0
         run.data.skip_audits(node)
         run.auditor.add_hook(node, self._read)
 
@@ -63,8 +64,10 @@ class WholeStatement:
         self._node.deadlines.until(lambda: not self._node.running or time.monotonic() > end, "it")
 
     def _read(self, admin: Admin) -> Iterator[Event]:
-        if self._answered is None:
+        # A later audit of the same boot would repeat each finding, without the fault's causes.
+        if self._answered is None or self._boots_read == len(self._node.boots):
             return
+        self._boots_read = len(self._node.boots)
         logged = None
         if isinstance(admin.session, SqlSession):
             with contextlib.suppress(DatabaseError):  # The audit reports a damaged binlog.

@@ -111,8 +111,8 @@ DDL_BUGS = (
         seen_on="10.5.23, 10.11.19, 11.8.9",
     ),
     KnownBug(
-        "MariaDB does not start after a power cut has undone a rename of an ALTER that its "
-        "redo log has",
+        "MariaDB does not start after a power cut has undone a rename of an ALTER or a "
+        "TRUNCATE that its redo log has",
         ("mariadb",),
         (Kind.NO_RECOVERY,),
         (Symptom.NONE,),
@@ -171,6 +171,38 @@ DDL_BUGS = (
         may_have=(Cause.UNSYNCED_DIRECTORY,),
         seen_on="11.8.10",
         since=(11, 8, 10),
+    ),
+    KnownBug(
+        "MariaDB's recovery does not replay a rename that a power cut has undone, and the table "
+        "is then unreadable",
+        ("mariadb",),
+        (Kind.CORRUPTION, Kind.PARTIAL_TRANSACTION),
+        (Symptom.DDL_TABLES, Symptom.DDL_ORPHANS),
+        (Cause.UNREPLAYED_RENAME,),
+        may_have=(Cause.UNSYNCED_DIRECTORY,),
+        needs=INTERRUPTED,
+        seen_on="11.8.10",
+        since=(11, 8, 10),
+    ),
+    KnownBug(
+        "MariaDB's recovery cannot load a table whose foreign key has lost its index, and gives "
+        "it its definition from before a committed ALTER",
+        ("mariadb",),
+        (Kind.CORRUPTION,),
+        (Symptom.DDL_TABLES,),
+        (Cause.KEY_WITHOUT_INDEX,),
+        particulars=("alter",),
+        needs=(Evidence.INTERRUPTED, Evidence.UNUSABLE),
+        seen_on="10.11.19, 11.8.10",
+    ),
+    KnownBug(
+        "MariaDB does not sync its copy of a table's triggers, so after a power cut recovery puts "
+        "an empty file in their place",
+        ("mariadb",),
+        (Kind.CORRUPTION,),
+        (Symptom.RECORDED_DATA,),
+        needs=(Evidence.EMPTY_TRIGGERS,),
+        seen_on="10.11.19, 11.8.10",
     ),
     KnownBug(
         "MariaDB logs the creation of a file whose name is too long, and does not start after the "
@@ -280,7 +312,7 @@ DDL_BUGS = (
         seen_on="10.11.19, 11.8.10",
     ),
     KnownBug(
-        "MariaDB's recovery completes an ALTER that adds, drops or rebuilds partitions, and does "
+        "MariaDB's recovery completes an ALTER of a table's partitions, and does "
         "not write it to the binlog",
         ("mariadb",),
         (Kind.BINLOG_MISMATCH,),

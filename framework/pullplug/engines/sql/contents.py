@@ -48,6 +48,7 @@ _EVENTS = (
     "FROM information_schema.events WHERE event_schema = {}"
 )
 _ARIA = re.compile(r"^(\)|CREATE SEQUENCE .*) ENGINE=Aria\b", re.M)
+_PARTITIONED_INNODB = re.compile(r"^\) ENGINE=InnoDB.*\n ?(/\*!\d+ )?PARTITION BY ", re.M)
 _OPTIONS = (
     "SELECT create_options FROM information_schema.tables "
     "WHERE table_schema = {} AND table_name = {}"
@@ -155,6 +156,8 @@ class SqlContents:
             return [Evidence.EMPTY_DEFINITION]
         if item.kind != ObjectKind.TABLE:
             return []
+        if has_empty("TRG"):
+            return [Evidence.EMPTY_TRIGGERS]
         if own("MAD") and not own("MAI"):
             return [Evidence.INDEX_FILE_ELSEWHERE]
         if item.error.endswith(f"(error {_NO_TABLESPACE})") and "@" in "".join(own("ibd")):
@@ -211,6 +214,8 @@ class SqlContents:
             item.definition = _NEXT_VALUE.sub(r"\1", item.definition)
         if re.search(r"^  `.* AUTO_INCREMENT\b", item.definition, re.M):
             item.counter = int(found[2]) if found else 1
+        # WITHOUT VALIDATION lets rows into a partition where they do not belong.
+        item.may_fail_check = bool(_PARTITIONED_INNODB.search(item.definition))
         if item.has_rows and item.name.lower() in self._written_by_events:
             item.has_rows, item.rows_left_out = False, "a running event may write to it"
 

@@ -23,6 +23,9 @@ _STOPPED_BY = re.compile(
     r"(?:Missing FILE_CREATE, .* FILE_CHECKPOINT for|Cannot replay rename of) tablespace (\d+)"
 )
 _NOT_FOUND = re.compile(r"InnoDB: Tablespace (\d+) was not found at (\./.+\.ibd)\.$", re.M)
+_TARGET_EXISTS = re.compile(
+    r"Cannot rename '(\./.+?)' to '(\./.+?)' because the target file exists"
+)
 _FILE_RECORD = re.compile(rb"\0(\./[^\0]{1,600}?\.ibd)")
 """The end of a redo record about a file: page 0, and the name."""
 _FILE_DELETE, _LONG_RECORD = 0x90, 15
@@ -60,6 +63,14 @@ def has_undone_rename(datadir: Path, recovery_log: str) -> bool:
     names = (bytes(path.relative_to(datadir)) for path in datadir.glob("*/*.ibd"))
     with redo.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as records:
         return any(records.find(start + name + b"\0./") >= 0 for name in names)
+
+
+def has_unreplayed_rename(datadir: Path, recovery_log: str) -> bool:
+    """Whether recovery could not rename a file back, since it had not renamed it at all."""
+    return any(
+        not os.path.exists(datadir / new) and os.path.exists(datadir / old)
+        for new, old in _TARGET_EXISTS.findall(recovery_log)
+    )
 
 
 def undeleted_files(datadir: Path, recovery_log: list[str]) -> list[str]:

@@ -143,7 +143,7 @@ class FailureSummary:
             if kind == FaultKind.POWER_CUT
             else f"The {kind.replace('_', ' ')} was simulated; no hardware failed."
             for kind, model in simulated
-        ] or ["No fault was simulated."]
+        ] or ["It happened on a running server, and no fault was simulated."]
         # Results from before there were models have only their faults to tell by.
         faults = () if self.result.fs_model else self.result.faults
         sentences += confirmations([with_origin(self.finding, faults)])

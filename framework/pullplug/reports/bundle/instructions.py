@@ -106,7 +106,7 @@ def instructions(
     if is_sql_file:
         work = _sql_file(scenario_file)
     elif sent := [event for event in seen if isinstance(event, events.Statements)]:
-        if exact := _exact_kill(sent[-1], shell, faults):
+        if exact := _exact_crash(sent[-1], shell, faults):
             return [*start, *exact, _START_AGAIN, _look_for(finding, shell)]
         work = _statements(sent[-1], shell, finding, _has_power_cut(faults))
     elif changes and (finding.kind != Kind.LOST_WRITE or finding.symptom == Symptom.DDL_LOST):
@@ -222,16 +222,20 @@ def _statements(
 ) -> _Work:
     moment = "while the last one runs" if sent.interrupted else "as soon as the last is answered"
     text = f"Send these in one session, and go on after any error. The fault must come {moment}."
-    code = shell.run_in_one_session(sent.texts, "sync" if cut and sent.synced else "", sent.synced)
+    code = shell.run_in_one_session(sent.texts, _sync_of(sent, cut))
     return _Work([Instruction(text, code + " &" * sent.interrupted)], _look_for(finding, shell))
 
 
-def _exact_kill(
+def _sync_of(sent: events.Statements, cut: bool) -> list[tuple[int, str]]:
+    return [(sent.synced, "sync")] if cut and sent.synced else []
+
+
+def _exact_crash(
     sent: events.Statements, shell: ShellCommands, faults: list[Fault]
 ) -> list[Instruction]:
-    """Empty unless the one fault is a kill at a call that strace can find."""
-    is_one_kill = [fault.kind for fault in faults] == [FaultKind.KILL]
-    if not (is_one_kill and shell.client == "sql" and sent.point):
+    """Empty unless the one fault is a crash at a call that strace can find."""
+    is_one_crash = [fault.kind for fault in faults] in ([FaultKind.KILL], [FaultKind.POWER_CUT])
+    if not (is_one_crash and shell.client == "sql" and sent.point):
         return []
     if not (save := strace_kill.save_script(*sent.point)):
         return []
@@ -239,14 +243,23 @@ def _exact_kill(
         "The moment is too short to hit by hand, so save a script with which strace sends the "
         f"SIGKILL. It may need root to attach. In the run: {faults[0].evidence}"
     )
-    run = shell.run_in_one_session(sent.texts, f"sh {strace_kill.SCRIPT_FILE}", len(sent.texts) - 1)
+    cut, trap = _has_power_cut(faults), (len(sent.texts) - 1, f"sh {strace_kill.SCRIPT_FILE}")
+    run = shell.run_in_one_session(sent.texts, [*_sync_of(sent, cut), trap])
     text = "Send these in one session. The server dies inside the last one."
-    return [Instruction(why, save), Instruction(text, f"{run}\n{_KILL}")]
+    text += " What it has not synced by then is lost." * cut
+    return [Instruction(why, save), Instruction(text, f"{run}\n{'power_cut' if cut else _KILL}")]
 
 
 def _look_for(finding: Finding, shell: ShellCommands) -> Instruction:
     binlog = [shell.list_binlog] if finding.kind == Kind.BINLOG_MISMATCH else []
-    return Instruction(f"Look for this: {finding.message}", "\n".join([shell.list_tables, *binlog]))
+    text = f"Look for this: {with_first_detail(finding)}"
+    return Instruction(text, "\n".join([shell.list_tables, *binlog]))
+
+
+def with_first_detail(finding: Finding) -> str:
+    """Some messages say only that something is wrong, and their details say what."""
+    is_vague = finding.symptom == Symptom.DDL_TABLES or finding.kind == Kind.NO_RECOVERY
+    return " ".join([finding.message, *finding.details[:is_vague]])
 
 
 def _schema_change(change: events.SchemaRead, shell: ShellCommands, synced: bool) -> _Work:

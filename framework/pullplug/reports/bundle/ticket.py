@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from pullplug.reports.bundle.failure_summary import FailureSummary, lead_finding
+from pullplug.reports.bundle.instructions import with_first_detail
 from pullplug.reports.isolation import shown_details
 from pullplug.reports.markup import JIRA, MARKDOWN, PLAIN, TextFormat
 from pullplug.reports.naming import repeat_command
@@ -141,7 +142,7 @@ class _Writer:
         result = self._summary.result
         kind = self._summary.finding.kind.replace("_", " ").capitalize()
         after = f" after {result.faults[-1].kind.replace('_', ' ')}" if result.faults else ""
-        title = f"{kind}{after}: {self._summary.finding.message.partition('; ')[0]}"
+        title = f"{kind}{after}: {with_first_detail(self._summary.finding).partition('; ')[0]}"
         return PLAIN.text(title)[:_TITLE_CHARACTERS]
 
     def _actual(self) -> str:

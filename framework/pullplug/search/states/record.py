@@ -46,6 +46,8 @@ class Record:
     """The numbers of the action's statements that got an error."""
     cut_short: str = ""
     """Why the last of the action's statements were not sent."""
+    crash_log: list[str] = field(default_factory=list)
+    """What the server logged, if that was because it crashed. No state is to blame for it."""
     calls: Path | None = None
     """None if the run ended in a kill, whose recovery is what is to be swept."""
     origin: float = 0.0

@@ -11,7 +11,7 @@ from pullplug.engines.identify import Target
 from pullplug.engines.session import DatabaseError
 from pullplug.engines.statements import text_of
 from pullplug.errors import PullplugError, ServerFailed
-from pullplug.history.events import Complete, Invoke
+from pullplug.history.events import Complete, Crashed, Invoke
 from pullplug.history.file import HistoryReader
 from pullplug.nodes.node import Node
 from pullplug.proxy.proxy import Proxy
@@ -29,8 +29,12 @@ _SWEPT_COMMITS = 2
 _FOREIGN_STATEMENT_SECONDS = 20
 
 
-class _Stopped(PullplugError):
+class Stopped(PullplugError):
     """A statement lost its connection, or the reading after it failed."""
+
+    def __init__(self, message: str, crash_log: list[str]) -> None:
+        super().__init__(message)
+        self.crash_log = crash_log
 
 
 def record(target: Target, options: RunOptions, action: Action, folder: Path) -> Record:
@@ -90,7 +94,8 @@ class _Recording:
         if action.load in ("during", "killed"):
             # The workload's own check compares its commits with the binlog.
             record.start = Stage(record.start.reading, None)
-        record.events = list(HistoryReader(node.history.path).events())
+        events = HistoryReader(node.history.path).events()
+        record.events = [e for e in events if not (record.crash_log and isinstance(e, Crashed))]
         return record
 
     def _run_program(self) -> None:
@@ -130,10 +135,10 @@ class _Recording:
                 try:
                     with self._naming(number):
                         sent = sender.send_and_read(command, stage, self._reader)
-                except _Stopped as error:
+                except Stopped as error:
                     if not (action.foreign and record.statements):
                         raise
-                    record.cut_short = str(error)
+                    record.cut_short, record.crash_log = str(error), error.crash_log
                     break
                 self._allow(number, sent.error)
                 record.statements.append(sent)
@@ -167,7 +172,7 @@ class _Recording:
             said = (
                 f"crashed the server with no fault: {crashed[0]}" if crashed else f"failed: {error}"
             )
-            raise _Stopped(self._about(number, said)) from None
+            raise Stopped(self._about(number, said), crashed) from None
 
     def _allow(self, number: int, error: str) -> None:
         self._record.refused += [number] if error else []
