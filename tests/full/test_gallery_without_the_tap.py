@@ -46,7 +46,7 @@ BUGS = {
     "aria_truncate_corrupts": (BOTH, COUNT, ["t\tcheck\terror\tCorrupt"], []),
     "aria_half_renamed": (BOTH, COUNT, ["ERROR 1017", "u.MAI"], []),
     "aria_write_only_in_binlog": (BOTH, COUNT, ["0 rows", "(pullplug.t)"], []),
-    "key_index_dropped": (BOTH, COUNT, ["missing foreign key indexes", "ERROR 1030"], []),
+    "key_index_dropped": (BOTH, COUNT, ["indexes are inconsistent", "ERROR 1030"], []),
     "replaced_table_gone": (BOTH, COUNT, ["ERROR 1146"], ["t.frm"]),
     "empty_definition_stays": ((MARIADB,), COUNT, ["ERROR 1033"], []),
 }

@@ -44,6 +44,10 @@ power_cut() {{
   kill -STOP $pid; xfs_io -x -c shutdown disk; kill -9 $pid; wait $pid
   until umount disk; do sleep 1; done; attach
 }}"""
+_FILL_REDO = """kill $pid; wait $pid
+# Until a redo log has been written once, each sync of it also syncs every rename and unlink.
+find data/ -name 'ib_logfile*' -exec dd if={} of={} bs=1M conv=notrunc,fsync status=none ';'
+start"""
 _ROWS = """rows() {
   sql pullplug -Ne 'SHOW TABLES' | while read -r table; do
     echo "$table"; sql pullplug -Ne "SELECT * FROM \\`$table\\`" | sort
@@ -166,7 +170,8 @@ def _start(shell: ShellCommands, faults: list[Fault]) -> list[Instruction]:
         "you have finished, stop the server and run `umount disk`."
     )
     code = _DISK.format(file_system=file_system, options=MOUNT_OPTIONS[file_system])
-    return [Instruction(disk, code), Instruction(start, f"{shell.start}\n{_SYNC}")]
+    fill = [_FILL_REDO] if shell.client == "sql" else []
+    return [Instruction(disk, code), Instruction(start, "\n".join([shell.start, *fill, _SYNC]))]
 
 
 def _has_power_cut(faults: list[Fault]) -> bool:

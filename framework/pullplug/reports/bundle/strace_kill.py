@@ -20,7 +20,7 @@ strace -f -qq -o ../strace.log -p $pid -e inject={calls}:signal=KILL:when={nth} 
 until grep -q 'TracerPid:.[1-9]' /proc/$pid/status; do kill -0 $! || exit; sleep 1; done
 sleep 1
 EOF"""
-_NEEDS_NO_QUOTES = re.compile(r"[\w@#*./-]+", re.ASCII)
+_NEEDS_NO_QUOTES = re.compile(r"[\w@#*./~-]+", re.ASCII)
 
 
 def save_script(call: str, file: str, nth: int) -> str:
