@@ -3,7 +3,11 @@
 import contextlib
 import json
 import shutil
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import psutil
 import pytest
 
 from pullplug.builds.spec import parse_spec
@@ -18,6 +22,7 @@ from pullplug.search.hunt_log import HuntLog
 from pullplug.search.states.record import Record, State
 from pullplug.search.states.recoverer import Material, Recoverer
 from pullplug.settings.options import RunOptions
+from pullplug.waiting import Deadlines
 from support.runs import CHECKOUT, MARIADB, MONGODB
 
 LOSSY = ("innodb_flush_log_at_trx_commit=0", "innodb_flush_log_at_timeout=60", "skip_log_bin")
@@ -131,6 +136,32 @@ def test_a_test_that_is_cut_off_is_not_called_swept(suite, tree):
     done = suite.pullplug("explore", "--dbms", MARIADB, "--corpus", corpus, "--minutes=0.03")
     assert "Not counted: t/long.test, which was cut off" in done.output, done.output
     assert "has what was swept" not in done.output
+
+
+def test_a_crash_with_no_fault_is_one_failure_and_spares_the_states_before_it(suite, tree):
+    def server_with_the_mark():
+        for child in psutil.Process().children(recursive=True):
+            with contextlib.suppress(psutil.Error):
+                if Path(child.cwd(), "mark").is_dir():
+                    return child
+        return None
+
+    def crash_it():
+        Deadlines().until(server_with_the_mark, "the server to make the mark", 300)
+        server_with_the_mark().send_signal(signal.SIGSEGV)
+
+    endless = "SELECT COUNT(*) AS n FROM seq_1_to_999999999999 WHERE seq % 7 = 9"
+    corpus = tree(a=f"CREATE DATABASE d;\nCREATE DATABASE mark;\nCREATE TABLE t {endless};\n")
+    with ThreadPoolExecutor() as pool:
+        crashed = pool.submit(crash_it)
+        done = suite.pullplug(
+            "explore", "--dbms", MARIADB, "--corpus", corpus, "--shrink-minutes=0"
+        )
+        crashed.result()
+    (failed,) = (result for result in done.results if result["verdict"] == "fail")
+    assert [finding["kind"] for finding in failed["findings"]] == ["unexpected_crash"]
+    assert "crashed the server with no fault" in failed["summary"]
+    assert done.status == 1 and "pass" in [result["verdict"] for result in done.results]
 
 
 def test_a_wrong_corpus_leaves_no_report(suite):

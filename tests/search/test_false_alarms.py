@@ -5,6 +5,7 @@ import json
 import pytest
 import tomli_w
 
+from pullplug.engines.sql.words import with_bare_table
 from support.runs import MARIADB, MONGODB, MYSQL
 
 BINLOG_SYNC = {"call": "sync", "file": "binlog.*"}
@@ -101,6 +102,21 @@ def test_recovery_may_log_the_drop_of_a_table_that_was_not_there(suite):
     done = crash(suite, MARIADB, [TABLE, "DROP TABLE IF EXISTS missing, t"], point)
     assert done.result["verdict"] == "pass", done.output
     assert done.result["compared"]["objects"] == 1
+
+
+@pytest.mark.parametrize("table", ["t", "pullplug . t\n"])
+def test_an_undone_rename_may_spell_a_triggers_table_anew(suite, table):
+    trigger = f"create trigger g before insert on {table} for each row set @a = 1"
+    point = {"call": "create", "file": "pullplug/g.TRN~"}
+    done = crash(suite, MARIADB, [TABLE, trigger, "RENAME TABLE t TO u"], point)
+    assert done.result["verdict"] == "pass", done.output
+    assert done.result["compared"]["objects"] == 2
+
+
+@pytest.mark.no_server
+def test_a_trigger_on_another_table_still_differs():
+    one, other = (f"CREATE TRIGGER g AFTER DELETE ON `{t}` FOR EACH ROW DO 0" for t in "tu")
+    assert with_bare_table(one) != with_bare_table(other)
 
 
 def test_a_procedure_does_not_excuse_a_table_that_it_cannot_reach(suite):

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from pullplug.engines.contents import Cells, ObjectKind, StoredObject
-from pullplug.engines.sql.words import names_in
+from pullplug.engines.sql.words import names_in, with_bare_table
 from pullplug.history.events import Change, Difference
 from pullplug.results.model import Amount, LeftOut
 from pullplug.run.row_sets import RowSet, RowSets
@@ -88,7 +88,7 @@ class DataReading:
             return
         # A view that has begun to work is printed in another way.
         printed_alike = not self._why_reprinted(later) and bool(old.error) == bool(new.error)
-        if printed_alike and old.definition != new.definition:
+        if printed_alike and _meaning(old) != _meaning(new):
             before, after = old.definition.splitlines(), new.definition.splitlines()
             yield Difference(label, Change.DEFINITION, _only(before, after), _only(after, before))
         if label in self.rows and label in later.rows:
@@ -103,6 +103,10 @@ class DataReading:
         least = old.counter if is_sequence else self.used_values.get(label, 0) + 1
         if least is not None and new.counter is not None and new.counter < least:
             yield Difference(label, Change.COUNTER, [str(old.counter)], [str(new.counter)])
+
+
+def _meaning(item: StoredObject) -> str:
+    return with_bare_table(item.definition) if item.kind == ObjectKind.TRIGGER else item.definition
 
 
 def _only(lines: list[str], others: list[str]) -> list[str]:

@@ -13,6 +13,17 @@ def verb(statement: bytes) -> str:
     return found[1].decode().upper() if found else ""
 
 
+_ANY_NAME = r'(?:`(?:[^`]|``)+`|"[^"]+"|[\w$]+)'
+_TRIGGERS_TABLE = re.compile(
+    rf"\bON\b\s*(?:{_ANY_NAME}\s*\.\s*)?({_ANY_NAME})\s*(?=FOR\s+EACH\b)", re.I
+)
+
+
+def with_bare_table(trigger: str) -> str:
+    """A trigger's definition with its table named in one way. A rename writes that name anew."""
+    return _TRIGGERS_TABLE.sub(lambda found: "ON " + found[1].strip('`"') + " ", trigger, count=1)
+
+
 def names_in(statement: str) -> set[str]:
     """Every word that could be a table's name."""
     return {found.strip("`") for found in re.findall(r"`[^`]+`|[\w$]+", statement)}
