@@ -47,6 +47,8 @@ BUGS = {
     "aria_half_renamed": (BOTH, COUNT, ["ERROR 1017", "u.MAI"], []),
     "aria_write_only_in_binlog": (BOTH, COUNT, ["0 rows", "(pullplug.t)"], []),
     "key_index_dropped": (BOTH, COUNT, ["indexes are inconsistent", "ERROR 1030"], []),
+    "trigger_left_renamed": (BOTH, "SHOW CREATE TRIGGER g", ["Table 'pullplug.u' doesn't"], []),
+    "dropped_definition_stays": ((NEWER,), COUNT, ["ERROR 1696", "\nt.frm"], ["\nt.par"]),
     "replaced_table_gone": (BOTH, COUNT, ["ERROR 1146"], ["t.frm"]),
     "empty_definition_stays": ((MARIADB,), COUNT, ["ERROR 1033"], []),
 }

@@ -113,6 +113,13 @@ def test_an_undone_rename_may_spell_a_triggers_table_anew(suite, table):
     assert done.result["compared"]["objects"] == 2
 
 
+def test_an_index_on_a_prefix_of_a_virtual_column_is_not_called_corrupt(suite):
+    table = "CREATE TABLE t (a INT, b CHAR(2) AS ('11') VIRTUAL, KEY (b, a), KEY (a, b(1)))"
+    done = crash(suite, MARIADB, [table, "INSERT INTO t (a) VALUES (1)"])
+    assert done.result["verdict"] == "pass", done.output
+    assert "without EXTENDED" in " ".join(done.result["notes"])
+
+
 @pytest.mark.no_server
 def test_a_trigger_on_another_table_still_differs():
     one, other = (f"CREATE TRIGGER g AFTER DELETE ON `{t}` FOR EACH ROW DO 0" for t in "tu")

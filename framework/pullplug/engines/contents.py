@@ -50,6 +50,7 @@ class StoredObject:
     name: str
     built_in: bool = False
     """It comes with the server or the harness, and is compared but not counted."""
+    engine: str = ""
     unsafe_engine: str = ""
     """The storage engine that holds it, if that makes no promise about crashes."""
     unsafe_for_ddl: str = ""

@@ -100,6 +100,8 @@ class Evidence(StrEnum):
     INDEX_FILE_ELSEWHERE = "index_file_elsewhere"
     EMPTY_DEFINITION = "empty_definition"
     EMPTY_TRIGGERS = "empty_triggers"
+    TRIGGER_WITHOUT_TABLE = "trigger_without_table"
+    INSIDE_REFUSED_RENAME = "inside_refused_rename"
     REPLACES_A_VIEW = "replaces_a_view"
     ARIA_OR_MEMORY = "aria_or_memory"
     MAKES_OR_DROPS = "makes_or_drops"

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
+from msgspec import structs
+
 from pullplug.engines.contents import ContentsReader, ObjectKind, sort_marks
 from pullplug.engines.engine import Admin
 from pullplug.engines.sql.binlog import recovered_drop
@@ -97,6 +99,9 @@ class StageCheck:
         if not is_ddl:
             differences += [found for name in standing.strange for found in standing.nearer(name)]
         explained = list(with_causes(self._node, self._reader, differences, standing.objects))
+        if latest and interrupted and latest.error and verb_of(latest.command) == "rename":
+            inside = Evidence.INSIDE_REFUSED_RENAME
+            explained = [structs.replace(d, evidence=(*d.evidence, inside)) for d in explained]
         yield self._data.compared(self._node, standing.before.amount(), explained)
         if latest is None:
             return

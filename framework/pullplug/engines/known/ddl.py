@@ -295,6 +295,25 @@ DDL_BUGS = (
         fixed=(11, 8),
     ),
     KnownBug(
+        "MariaDB's recovery keeps the definition of a partitioned MEMORY table whose DROP was "
+        "interrupted",
+        ("mariadb",),
+        (Kind.CORRUPTION,),
+        (Symptom.DDL_TABLES,),
+        particulars=("drop",),
+        needs=(Evidence.INTERRUPTED, Evidence.ARIA_OR_MEMORY, Evidence.PARTITIONED),
+        seen_on="11.8.10",
+    ),
+    KnownBug(
+        "after a crash while MariaDB undoes a RENAME that has failed, a trigger still belongs to "
+        "the new name",
+        ("mariadb",),
+        (Kind.CORRUPTION,),
+        (Symptom.RECORDED_DATA,),
+        needs=(Evidence.TRIGGER_WITHOUT_TABLE, Evidence.INSIDE_REFUSED_RENAME),
+        seen_on="10.11.19, 11.8.10",
+    ),
+    KnownBug(
         "after a crash between the renames of an Aria table's two files, the table cannot be read",
         ("mariadb",),
         (Kind.CORRUPTION,),

@@ -24,6 +24,7 @@ from pullplug.engines.sql.words import written_tables
 from pullplug.results.causes import Cause, Evidence
 
 _NO_RECORD, _LOCK_TIMEOUT, _NO_TABLESPACE, _DISCARDED = "1032", "1205", "1812", "1814"
+_NO_TABLE = "1146"
 _LOCK_SECONDS = 10
 # What a session shows of a row or a definition must not depend on the server's global settings.
 _SESSION = (
@@ -49,6 +50,11 @@ _EVENTS = (
 )
 _ARIA = re.compile(r"^(\)|CREATE SEQUENCE .*) ENGINE=Aria\b", re.M)
 _PARTITIONED_INNODB = re.compile(r"^\) ENGINE=InnoDB.*\n ?(/\*!\d+ )?PARTITION BY ", re.M)
+_VIRTUAL_COLUMN = re.compile(r"^  (`(?:[^`]|``)+`) .* GENERATED ALWAYS AS .* VIRTUAL\b", re.M)
+_NOT_EXTENDED = (
+    "got CHECK TABLE without EXTENDED, with which MariaDB calls a sound index corrupt if it has a "
+    "prefix of a virtual column."
+)
 _OPTIONS = (
     "SELECT create_options FROM information_schema.tables "
     "WHERE table_schema = {} AND table_name = {}"
@@ -117,7 +123,17 @@ class SqlContents:
             # Its check fails whenever the table was not closed, so it is read through instead.
             self._db.execute(f"SELECT COUNT(*) FROM {_quoted(item)}")
             return []
-        answers = self._db.texts(f"CHECK TABLE {_quoted(item)} EXTENDED")
+        how = "EXTENDED"
+        # Opening a table of another engine may repair it.
+        if (
+            self._identity.family == "mariadb"
+            and item.engine == "InnoDB"
+            and self._has_virtual_prefix(item)
+        ):
+            how = ""
+            if notes is not None:
+                notes.append(f"{item.label} {_NOT_EXTENDED}")
+        answers = self._db.texts(f"CHECK TABLE {_quoted(item)} {how}")
         problems = [
             f"{item.name}: {level}: {text}" for _, _, level, text in answers if level != "note"
         ]
@@ -148,6 +164,8 @@ class SqlContents:
             return [Evidence.EMPTY_DB_OPT] if empty else []
         if item.kind == ObjectKind.PREPARED_XA:
             return [Evidence.ROLLBACK_IN_BINLOG] * binlog.has_xa_rollback(self._db, item.name)
+        if item.kind == ObjectKind.TRIGGER and item.error.endswith(f"(error {_NO_TABLE})"):
+            return [Evidence.TRIGGER_WITHOUT_TABLE]
         if _met_empty_sequence(item):
             return [Evidence.SEQUENCE_WITHOUT_ROW]
         if item.kind == ObjectKind.TABLE and has_empty("par"):
@@ -167,9 +185,20 @@ class SqlContents:
     def is_lock_timeout(self, error: DatabaseError) -> bool:
         return error.code == _LOCK_TIMEOUT
 
+    def _has_virtual_prefix(self, item: StoredObject) -> bool:
+        """Whether an index has only the first characters of a virtual column."""
+        try:
+            ((_, definition, *_),) = self._db.texts(f"SHOW CREATE TABLE {_quoted(item)}")
+        except DatabaseError as error:
+            if error.disconnected or error.transient:
+                raise
+            return False  # The check will say what is wrong with the table.
+        return any(f"{column}(" in definition for column in _VIRTUAL_COLUMN.findall(definition))
+
     def _tables(self, database: str) -> Iterator[StoredObject]:
         for name, kind, engine in self._db.texts(_TABLES.format(_literal(database))):
             item = StoredObject(_KINDS.get(kind, ObjectKind.TABLE), database, name)
+            item.engine = engine
             item.unsafe_engine = engine if engine.upper() in UNSAFE_ENGINES else ""
             # MariaDB's reaches every engine, but a MERGE table is only as safe as its parts.
             is_mariadbs = self._identity.family == "mariadb" and engine != "MRG_MyISAM"

@@ -56,6 +56,7 @@ class KeptStatement(Struct, frozen=True):
     text: str
     effect: Effect
     after: KeptStage
+    refused: bool = False
 
 
 class KeptState(Struct, frozen=True):
@@ -83,7 +84,8 @@ def keep_state(material: Material, state: State, dbms: Dbms, folder: Path) -> No
         shutil.copyfile(record.folder / crash.calls, folder / crash.calls)
     latest = None
     if sent := promise.latest:
-        latest = KeptStatement(text_of(sent.command), sent.effect, _keep_stage(sent.after, folder))
+        after = _keep_stage(sent.after, folder)
+        latest = KeptStatement(text_of(sent.command), sent.effect, after, bool(sent.error))
     kept = KeptState(
         *(FORMAT, material.name, dbms, record.setup, record.port, record.model),
         crashes=list(state.crashes),
@@ -116,7 +118,8 @@ def open_state(folder: Path, target: Target, scratch: Path) -> Iterator[tuple[Ma
     latest = None
     if said := kept.latest:
         command = said.text if is_sql else msgspec.json.decode(said.text)
-        latest = Sent(command, said.effect, 0.0, 0.0, "", _open_stage(said.after, scratch))
+        error = "It was refused." if said.refused else ""
+        latest = Sent(command, said.effect, 0.0, 0.0, error, _open_stage(said.after, scratch))
     promise = Promise(_open_stage(kept.acknowledged, scratch), latest, kept.interrupted)
     with material_of(kept.name, record, target) as material:
         finder = LeftoverFinder(material.base, target.engine.roles.get("temp", ""))
