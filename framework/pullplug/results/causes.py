@@ -91,6 +91,7 @@ class Evidence(StrEnum):
     COUNTER_FOLLOWS_HIGHEST_ROW = "counter_follows_highest_row"
     EMPTY_DB_OPT = "empty_db_opt"
     SEQUENCE_WITHOUT_ROW = "sequence_without_row"
+    NO_COMMIT_AFTER_SEQUENCE = "no_commit_after_sequence"
     ONLY_FOREIGN_KEYS_LOST = "only_foreign_keys_lost"
     ENCODED_FILE_IN_PLACE = "encoded_file_in_place"
     NOT_IN_THE_BINLOG = "not_in_the_binlog"

@@ -93,6 +93,15 @@ DDL_BUGS = (
         seen_on="10.11.19",
     ),
     KnownBug(
+        "MariaDB acknowledges NEXTVAL, SETVAL and ALTER SEQUENCE before they are in the redo log, "
+        "so a crash before the next commit undoes them",
+        ("mariadb",),
+        (Kind.CHANGED_DATA,),
+        (Symptom.RECORDED_DATA,),
+        needs=(Evidence.NO_COMMIT_AFTER_SEQUENCE,),
+        seen_on="10.11.19, 11.8.10",
+    ),
+    KnownBug(
         "MariaDB never syncs a partitioned table's .par file, so a power cut leaves it empty",
         ("mariadb",),
         (Kind.CORRUPTION,),

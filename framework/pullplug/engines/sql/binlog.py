@@ -21,6 +21,7 @@ from pullplug.engines.sql.binlog_damage import (
 )
 from pullplug.engines.sql.logged_count import LoggedCount
 from pullplug.engines.sql.session import SqlSession
+from pullplug.engines.sql.words import names_in
 from pullplug.history.events import Binlog, BinlogFile, GtidSet
 
 _MARK = re.compile(r"/\*op (\d+)\*/")
@@ -87,6 +88,17 @@ def recovered_drop(session: SqlSession) -> str:
     """The last DROP that MariaDB's recovery has logged, of the names that it had got through."""
     drops = [text for text in statements(session) if text.endswith(_BY_RECOVERY)]
     return drops[-1].removesuffix(_BY_RECOVERY) if drops else ""
+
+
+def ends_with_no_commit_after(session: SqlSession, name: str) -> bool:
+    """Whether the binlog of the crash names an object, and has no commit of InnoDB's after that."""
+    if not session.value("SELECT @@global.log_bin"):
+        return False
+    is_last = False
+    for file, *_ in session.query("SHOW BINARY LOGS")[-2:-1]:
+        for kind, info in read_events(session, file):
+            is_last = kind != "Xid" and (is_last or name in names_in(info))
+    return is_last
 
 
 def has_xa_rollback(session: SqlSession, xid: str) -> bool:

@@ -168,6 +168,9 @@ class SqlContents:
             return [Evidence.TRIGGER_WITHOUT_TABLE]
         if _met_empty_sequence(item):
             return [Evidence.SEQUENCE_WITHOUT_ROW]
+        if item.kind == ObjectKind.SEQUENCE and item.counter is not None and not item.error:
+            is_last = binlog.ends_with_no_commit_after(self._db, item.name)
+            return [Evidence.NO_COMMIT_AFTER_SEQUENCE] * is_last
         if item.kind == ObjectKind.TABLE and has_empty("par"):
             return [Cause.EMPTY_PAR]
         if item.kind in (ObjectKind.TABLE, ObjectKind.VIEW) and has_empty("frm"):
