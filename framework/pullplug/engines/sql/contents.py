@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from decimal import Decimal
 
 from pymysql.converters import escape_string
 
@@ -16,15 +15,15 @@ from pullplug.engines.contents import (
 )
 from pullplug.engines.identity import Identity
 from pullplug.engines.session import DatabaseError
-from pullplug.engines.sql import binlog, file_names, server_objects
+from pullplug.engines.sql import server_objects
+from pullplug.engines.sql.object_marks import marks_of, met_empty_sequence
 from pullplug.engines.sql.session import SqlSession, quote_name
 from pullplug.engines.sql.table_rows import TableRows
 from pullplug.engines.sql.tools import user_databases
 from pullplug.engines.sql.words import written_tables
 from pullplug.results.causes import Cause, Evidence
 
-_NO_RECORD, _LOCK_TIMEOUT, _NO_TABLESPACE, _DISCARDED = "1032", "1205", "1812", "1814"
-_NO_TABLE = "1146"
+_LOCK_TIMEOUT, _DISCARDED = "1205", "1814"
 _LOCK_SECONDS = 10
 # What a session shows of a row or a definition must not depend on the server's global settings.
 _SESSION = (
@@ -85,7 +84,7 @@ class SqlContents:
         if item.kind == ObjectKind.VIEW:
             with keeping_error(self, item):
                 self._db.execute(f"SELECT 1 FROM {_quoted(item)} LIMIT 0")
-            if item.locked or _met_empty_sequence(item):
+            if item.locked or met_empty_sequence(item):
                 return
         elif item.kind == ObjectKind.SEQUENCE:
             query = f"SELECT next_not_cached_value, increment, cycle_count FROM {_quoted(item)}"
@@ -151,39 +150,7 @@ class SqlContents:
         return problems
 
     def diagnose(self, item: StoredObject, files: Mapping[str, int]) -> list[Cause | Evidence]:
-        def own(extension: str) -> list[str]:
-            pattern = file_names.table_files(item.database, item.name, extension)
-            return [path for path in files if re.match(pattern, path, re.I)]
-
-        def has_empty(extension: str) -> bool:
-            return any(not files[path] for path in own(extension))
-
-        if item.kind == ObjectKind.DATABASE:
-            options = re.compile(rf"{file_names.encoded(item.name)}/db\.opt$", re.I)
-            empty = any(not files[path] for path in filter(options.match, files))
-            return [Evidence.EMPTY_DB_OPT] if empty else []
-        if item.kind == ObjectKind.PREPARED_XA:
-            return [Evidence.ROLLBACK_IN_BINLOG] * binlog.has_xa_rollback(self._db, item.name)
-        if item.kind == ObjectKind.TRIGGER and item.error.endswith(f"(error {_NO_TABLE})"):
-            return [Evidence.TRIGGER_WITHOUT_TABLE]
-        if _met_empty_sequence(item):
-            return [Evidence.SEQUENCE_WITHOUT_ROW]
-        if item.kind == ObjectKind.SEQUENCE and item.counter is not None and not item.error:
-            is_last = binlog.ends_with_no_commit_after(self._db, item.name)
-            return [Evidence.NO_COMMIT_AFTER_SEQUENCE] * is_last
-        if item.kind == ObjectKind.TABLE and has_empty("par"):
-            return [Cause.EMPTY_PAR]
-        if item.kind in (ObjectKind.TABLE, ObjectKind.VIEW) and has_empty("frm"):
-            return [Evidence.EMPTY_DEFINITION]
-        if item.kind != ObjectKind.TABLE:
-            return []
-        if has_empty("TRG"):
-            return [Evidence.EMPTY_TRIGGERS]
-        if own("MAD") and not own("MAI"):
-            return [Evidence.INDEX_FILE_ELSEWHERE]
-        if item.error.endswith(f"(error {_NO_TABLESPACE})") and "@" in "".join(own("ibd")):
-            return [Evidence.ENCODED_FILE_IN_PLACE]
-        return [] if item.error or item.unsafe_engine else list(self._innodb_evidence(item))
+        return marks_of(item, files, self._db, self._identity)
 
     def is_lock_timeout(self, error: DatabaseError) -> bool:
         return error.code == _LOCK_TIMEOUT
@@ -250,24 +217,6 @@ class SqlContents:
         item.may_fail_check = bool(_PARTITIONED_INNODB.search(item.definition))
         if item.has_rows and item.name.lower() in self._written_by_events:
             item.has_rows, item.rows_left_out = False, "a running event may write to it"
-
-    def _innodb_evidence(self, item: StoredObject) -> Iterator[Evidence]:
-        if column := re.search(r"^  (`(?:[^`]|``)+`) .* AUTO_INCREMENT\b", item.definition, re.M):
-            ((highest,),) = self._db.texts(f"SELECT MAX({column[1]}) FROM {_quoted(item)}")
-            if item.counter == max(int(Decimal(highest or 0)), 0) + 1:
-                yield Evidence.COUNTER_FOLLOWS_HIGHEST_ROW
-        identity = self._identity
-        if server_objects.has_data_dictionary(identity) and identity.version >= (8, 0, 29):
-            query = "SELECT name FROM information_schema.innodb_tables WHERE total_row_versions > 0"
-            pattern = file_names.table_files(item.database, item.name, "ibd")
-            if any(re.match(pattern, f"{name}.ibd") for (name,) in self._db.texts(query)):
-                yield Evidence.COLUMNS_CHANGED_INSTANTLY
-
-
-def _met_empty_sequence(item: StoredObject) -> bool:
-    # A view is only opened, which reads no row but that of a sequence that it uses.
-    opens_sequences = item.kind in (ObjectKind.SEQUENCE, ObjectKind.VIEW)
-    return opens_sequences and item.error.endswith(f"(error {_NO_RECORD})")
 
 
 def _quoted(item: StoredObject) -> str:
