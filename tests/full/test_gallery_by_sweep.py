@@ -18,13 +18,17 @@ RENAME TABLE a TO new_a, b TO new_b;
 """
 COUNTER = (GALLERY / "auto_increment_reused.crash.sql").read_text().partition("-- pullplug")[0]
 DROP_COLUMN = (GALLERY / "instant_drop_column.crash.sql").read_text()
+# A sweep misses these whenever the server's own flush, once a second, comes before the answer.
+BY_THE_TIMER = ("xa_rollback_undone", "sequence_value_twice")
+# Their last statement is refused, which only a corpus allows.
+REFUSED = ("name_too_long", "trigger_left_renamed")
 MARIADB_PLANS = [
     path.name.removesuffix(".crash.toml")
     for path in sorted(GALLERY.glob("*.crash.toml"))
     if tomllib.loads(path.read_text())["dbms"] == ["mariadb"]
 ]
 AFFECTED = {
-    **dict.fromkeys(MARIADB_PLANS, MARIADB),
+    **{name: MARIADB for name in MARIADB_PLANS if name not in BY_THE_TIMER},
     "dropped_file_stays": "mariadb:11.8",
     "rename_not_replayed": "mariadb:11.8",
     "dropped_definition_stays": "mariadb:11.8",
@@ -33,8 +37,8 @@ AFFECTED = {
 }
 
 
-def known_bugs(suite, *arguments):
-    done = suite.pullplug("sweep", *arguments, "--live-runs=0")
+def known_bugs(suite, *arguments, command="sweep"):
+    done = suite.pullplug(command, *arguments, "--live-runs=0")
     return [f["known"] for result in done.results for f in result["findings"] if "known" in f]
 
 
@@ -59,8 +63,13 @@ def test_the_statements_of_a_plan(suite, name, server):
     at_its_point = suite.pytest(plan, "--dbms", server).result
     assert at_its_point["verdict"] == "known"
     statements = tomllib.loads(plan.read_text())["steps"][0]["during"]
-    suite.write("".join(f"{statement};\n" for statement in statements), "my.sql")
-    found = known_bugs(suite, "my.sql", "--dbms", server)
+    text = "".join(f"{statement};\n" for statement in statements)
+    if name in REFUSED:
+        suite.write(text, "my.test")
+        found = known_bugs(suite, "--corpus=.", "--dbms", server, command="explore")
+    else:
+        suite.write(text, "my.sql")
+        found = known_bugs(suite, "my.sql", "--dbms", server)
     assert {finding["known"] for finding in at_its_point["findings"]} <= set(found)
 
 
