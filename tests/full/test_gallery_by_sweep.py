@@ -32,6 +32,7 @@ AFFECTED = {
     "dropped_file_stays": "mariadb:11.8",
     "rename_not_replayed": "mariadb:11.8",
     "dropped_definition_stays": "mariadb:11.8",
+    "copy_left_behind": "mariadb:11.8",
     "hyphen_in_name": MYSQL,
     "rename_not_logged": "mysql:5.7",
 }

@@ -44,6 +44,7 @@ BUGS = {
     "foreign_key_retargeted": (BOTH, "DO 0", ["CREATE TABLE `t` (", "REFERENCES `t`"], []),
     "self_reference_half_added": (BOTH, KEYS, ["0 keys", "#sql-alter", "ERROR 1030"], []),
     "aria_truncate_corrupts": (BOTH, COUNT, ["t\tcheck\terror\tCorrupt"], []),
+    "copy_left_behind": ((NEWER,), COUNT, ["\n#sql-ib", "Cannot load foreign constraint"], []),
     "aria_half_renamed": (BOTH, COUNT, ["ERROR 1017", "u.MAI"], []),
     "aria_write_only_in_binlog": (BOTH, COUNT, ["0 rows", "(pullplug.t)"], []),
     "key_index_dropped": (BOTH, COUNT, ["indexes are inconsistent", "ERROR 1030"], []),

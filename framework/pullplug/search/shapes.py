@@ -19,14 +19,15 @@ _OF_AN_OBJECT = re.compile(
 
 
 def shape_of(before: Stage, sent: Sent) -> str:
-    """Empty for a statement that changes neither the data nor the binlog."""
+    """Empty for a statement that changes neither the data nor the binlog, not even for a while."""
     old, new = before.reading, sent.after.reading
     changed = {found.subject for found in old.differences(new)} if old and new else set()
     counters = [{k: item.counter for k, item in r.objects.items()} for r in (old, new) if r]
     changed |= (
         {k for k in counters[0] if counters[0][k] != counters[-1].get(k)} if counters else set()
     )
-    if not changed and before.logged == sent.after.logged and old and new:
+    is_undone = sent.error and sent.effect == Effect.SCHEMA
+    if not (changed or is_undone) and before.logged == sent.after.logged and old and new:
         return ""
     items = [r.objects[k] for r in (old, new) if r for k in changed if k in r.objects]
     words = {str(item.kind) for item in items}

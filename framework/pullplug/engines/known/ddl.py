@@ -205,6 +205,17 @@ DDL_BUGS = (
         seen_on="10.11.19, 11.8.10",
     ),
     KnownBug(
+        "MariaDB's recovery cannot load the foreign key that an interrupted ALTER was adding, and "
+        "leaves the table's copy behind",
+        ("mariadb",),
+        (Kind.PARTIAL_TRANSACTION,),
+        (Symptom.DDL_ORPHANS,),
+        (Cause.KEY_WITHOUT_INDEX,),
+        particulars=("alter",),
+        needs=INTERRUPTED,
+        seen_on="11.8.10",
+    ),
+    KnownBug(
         "MariaDB does not sync its copy of a table's triggers, so after a power cut recovery puts "
         "an empty file in their place",
         ("mariadb",),
