@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from pullplug.engines.diagnosis import diagnose
+from pullplug.engines.diagnosis import diagnose, diagnoses
 from pullplug.engines.identity import Identity
 from pullplug.engines.sql.ddl_marks import (
     lost_only_foreign_keys,
@@ -37,10 +37,10 @@ SPACE_25 = bytes(37) + b"\x19"
 RENAME = {"ib_logfile0": b"..\7\0./d/t.ibd\0./d/#sql-backup-1-2.ibd"}
 
 
-def ddl_log(*entries):
+def ddl_log(*entries, phase=0):
     """Each entry is its type, its action and the number of the next."""
     header = b"\xfe\xfe\x0b\x02" + struct.pack("<H", 4096)
-    blocks = [header, *(struct.pack("<BBxxI", *entry) for entry in entries)]
+    blocks = [header, *(struct.pack("<BBBxI", t, a, phase, n) for t, a, n in entries)]
     return {"ddl_recovery.log": b"".join(block.ljust(4096, b"\0") for block in blocks)}
 
 
@@ -110,6 +110,22 @@ def test_only_the_whole_mark_of_a_bug_is_diagnosed(tmp_path, server, sizes, log,
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_bytes(bytes(size))
     assert diagnose(server, tmp_path, [log]) == cause
+
+
+@pytest.mark.parametrize(
+    ("log", "causes"),
+    [
+        (ddl_log((1, 0, 2), (2, 16, 0), phase=3), [Cause.ALTER_IN_PLACE]),
+        (ddl_log((1, 0, 2), (2, 16, 0), phase=2), []),
+        (ddl_log((1, 0, 2), (2, 16, 0), phase=6), []),
+        (ddl_log((3, 0, 2), (2, 16, 0), phase=3), []),
+        (ddl_log((1, 0, 2), (2, 8, 0), phase=3), []),
+    ],
+    ids=["under way", "committed", "copied", "finished", "a drop"],
+)
+def test_an_alter_in_place(tmp_path, log, causes):
+    (tmp_path / "ddl_recovery.log").write_bytes(log["ddl_recovery.log"])
+    assert [mark.cause for mark in diagnoses("node1", MARIADB, tmp_path, [])] == causes
 
 
 CREATED, DELETED = b"\x80\x01\t\0./test/s1.ibd", b"\x90\x01\t\0./test/s1.ibd"

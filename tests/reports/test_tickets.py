@@ -57,10 +57,12 @@ def test_the_steps_of_a_ticket_lose_rows_without_pullplug(suite):
     assert "sysrq" not in recipe
     other = "sql -e 'CREATE DATABASE `a b`; CREATE TABLE `a b`.u AS SELECT \"its row\" AS v'"
     look = shell_commands(sample("fail"), "").list_tables
-    said = follow(suite, recipe, MARIADB, f"echo TABLES\n{other}\n{look}")
+    own = """[ "$(sql -Ne 'SELECT @@tmpdir')" -ef . ] && echo It has a tmpdir of its own"""
+    said = follow(suite, recipe, MARIADB, f"echo TABLES\n{other}\n{look}\n{own}")
     count, _, tables = said.partition("TABLES\n")
     assert int(count.split()[-1]) < 5000
     assert "a b.u\tcheck\tstatus\tOK" in tables and "its row\n" in tables and "u.ibd" in tables
+    assert "It has a tmpdir of its own" in tables
 
 
 @pytest.mark.no_server

@@ -126,6 +126,13 @@ def test_a_trigger_on_another_table_still_differs():
     assert with_bare_table(one) != with_bare_table(other)
 
 
+def test_recovery_may_log_a_drop_that_would_have_been_refused(suite):
+    point = {"call": "write", "file": "ddl_recovery.log", "nth": 7}
+    done = crash(suite, MARIADB, [TABLE, "DROP TABLE missing"], point)
+    assert done.result["verdict"] == "pass", done.output
+    assert done.result["compared"]["objects"] == 1
+
+
 def test_a_procedure_does_not_excuse_a_table_that_it_cannot_reach(suite):
     lossy = {"innodb_flush_log_at_trx_commit": 0, "innodb_flush_log_at_timeout": 600}
     steps = [

@@ -56,4 +56,4 @@ def follow(suite, recipe, dbms, afterwards):
                 return shell.communicate(timeout=600)[0]
             except subprocess.TimeoutExpired:
                 os.killpg(shell.pid, signal.SIGKILL)
-                raise
+                pytest.fail(f"The steps did not end. They printed:\n{shell.communicate()[0]}")

@@ -19,7 +19,7 @@ from pullplug.checks.statement import check_statement
 from pullplug.checks.user_data import check_user_data
 from pullplug.checks.xa import check_xa
 from pullplug.history import events
-from pullplug.results.causes import Cause, Symptom
+from pullplug.results.causes import Cause, Evidence, Symptom
 from pullplug.results.model import (
     Amount,
     Ending,
@@ -191,4 +191,9 @@ def _may_explain(mark: events.Diagnosed, finding: Finding, faults: list[Fault]) 
         return was_cut and finding.symptom in (Symptom.DDL_TABLES, Symptom.DDL_BINLOG)
     if mark.cause == Cause.LOGGED_DELETE:
         return finding.symptom == Symptom.DDL_ORPHANS and set(finding.details) <= set(mark.files)
+    if mark.cause == Cause.ALTER_IN_PLACE:
+        evidence = set(finding.evidence)
+        is_broken = evidence >= {Evidence.PARTITIONED, Evidence.UNUSABLE}
+        is_about_it = is_broken and finding.symptom == Symptom.DDL_TABLES
+        return is_about_it or Evidence.REFUSED_YET_LOGGED in evidence
     return True

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pullplug.engines.identity import Identity
+from pullplug.engines.sql.ddl_log import has_alter_in_place, has_unlinked_drop
 from pullplug.engines.sql.ddl_marks import (
     has_undone_rename,
-    has_unlinked_drop,
     has_unlogged_rename,
     has_unreplayed_rename,
     undeleted_files,
@@ -34,6 +34,8 @@ def diagnoses(
         yield Diagnosed(node, cause)
     if identity.family == "mariadb" and (files := undeleted_files(datadir, recovery_log)):
         yield Diagnosed(node, Cause.LOGGED_DELETE, files)
+    if identity.family == "mariadb" and has_alter_in_place(datadir):
+        yield Diagnosed(node, Cause.ALTER_IN_PLACE)
 
 
 def diagnose(identity: Identity, datadir: Path, recovery_log: list[str]) -> Cause | None:

@@ -100,7 +100,8 @@ def _sql(result: Result, option_file: str) -> ShellCommands:
     mariadb = result.dbms.family == "mariadb"
     renamed = mariadb and parse_version(result.dbms.version) >= (10, 5)
     client, server = ("mariadb", "mariadbd") if renamed else ("mysql", "mysqld")
-    place = '--defaults-file="$PWD/my.cnf" --datadir="$PWD/data" --user="$(id -un)"'
+    # A server that starts deletes the temporary tables in its tmpdir, even those of other servers.
+    place = '--defaults-file="$PWD/my.cnf" --datadir="$PWD/data" --tmpdir="$PWD" --user="$(id -un)"'
     installer = "mariadb-install-db" if renamed else "mysql_install_db"
     start = [
         f'sql() {{ {client} --no-defaults -uroot --socket="$PWD/db.sock" "$@"; }}',

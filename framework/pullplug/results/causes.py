@@ -75,6 +75,7 @@ class Cause(StrEnum):
     NAME_TOO_LONG = "name_too_long"
     UNREPLAYED_RENAME = "unreplayed_rename"
     KEY_WITHOUT_INDEX = "key_without_index"
+    ALTER_IN_PLACE = "alter_in_place"
 
 
 class Evidence(StrEnum):
@@ -103,6 +104,7 @@ class Evidence(StrEnum):
     EMPTY_TRIGGERS = "empty_triggers"
     TRIGGER_WITHOUT_TABLE = "trigger_without_table"
     INSIDE_REFUSED_RENAME = "inside_refused_rename"
+    REFUSED_YET_LOGGED = "refused_yet_logged"
     REPLACES_A_VIEW = "replaces_a_view"
     ARIA_OR_MEMORY = "aria_or_memory"
     MAKES_OR_DROPS = "makes_or_drops"

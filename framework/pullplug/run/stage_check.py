@@ -8,7 +8,7 @@ from msgspec import structs
 
 from pullplug.engines.contents import ContentsReader, ObjectKind, sort_marks
 from pullplug.engines.engine import Admin
-from pullplug.engines.sql.binlog import recovered_drop
+from pullplug.engines.sql.binlog import dropped_by_recovery
 from pullplug.engines.sql.session import as_sql
 from pullplug.engines.sql.words import defined_table, names_in
 from pullplug.engines.statements import Effect, effect_of, runs_a_program, text_of, verb_of, xa_step
@@ -122,6 +122,7 @@ class StageCheck:
         parts = (applied, absent) if effect == Effect.ROWS else ([], [])
         text, verb = text_of(latest.command), verb_of(latest.command)
         evidence = tuple(statement_evidence(text, standing)) if surplus else ()
+        evidence += (Evidence.REFUSED_YET_LOGGED,) if latest.error and surplus == 1 else ()
         yield StatementRead(self._node.name, text, verb, interrupted, *parts, -surplus, evidence)
 
     def _logged_surplus(self, logged: int | None, standing: Standing, latest: Sent) -> int:
@@ -135,7 +136,7 @@ class StageCheck:
         unseen = standing.unsafe_tables(text_of(latest.command))
         if is_whole and latest.effect != Effect.SEVERAL and not unseen:
             allowed = [after] if standing.applied else [before]
-        if standing.absent and logged == after and self._logged_idle_drop(standing, latest):
+        if logged == before + 1 and self._logged_idle_drop(standing, latest):
             return 0
         return logged - min(max(logged, min(allowed)), max(allowed))
 
@@ -143,9 +144,12 @@ class StageCheck:
         """Whether recovery has logged a DROP of only such names as were not there anyway."""
         if verb_of(latest.command) != "drop" or standing.applied:
             return False
-        dropped = recovered_drop(as_sql(self._admin.session))
-        kept = {standing.objects[label].name for label in standing.absent}
-        return bool(dropped) and kept.isdisjoint(names_in(dropped))
+        dropped = dropped_by_recovery(as_sql(self._admin.session))
+        held = standing.before.objects.values()
+        kept = {item.name for item in held if item.kind != ObjectKind.DATABASE}
+        # An earlier recovery may have logged the DROP of another statement.
+        is_its_own = bool(dropped) and dropped <= names_in(text_of(latest.command))
+        return is_its_own and kept.isdisjoint(dropped)
 
     def _schema(self, latest: Sent, standing: Standing, in_binlog: bool | None) -> Iterator[Event]:
         text, objects = text_of(latest.command), standing.objects

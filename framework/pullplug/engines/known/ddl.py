@@ -372,6 +372,27 @@ DDL_BUGS = (
         seen_on="10.11.19, 11.8.10",
     ),
     KnownBug(
+        "MariaDB's recovery gives a partitioned table the definition of an ALTER that InnoDB has "
+        "rolled back, which leaves the table unreadable",
+        ("mariadb",),
+        (Kind.CORRUPTION,),
+        (Symptom.DDL_TABLES,),
+        (Cause.ALTER_IN_PLACE,),
+        may_have=(Cause.UNSYNCED_DIRECTORY,),
+        needs=(Evidence.INTERRUPTED, Evidence.PARTITIONED, Evidence.UNUSABLE),
+        seen_on="10.11.19, 11.8.10",
+    ),
+    KnownBug(
+        "after a crash while MariaDB undoes an ALTER that has failed, recovery writes that ALTER "
+        "to the binlog",
+        ("mariadb",),
+        (Kind.BINLOG_MISMATCH,),
+        (Symptom.STATEMENT,),
+        (Cause.ALTER_IN_PLACE,),
+        needs=(Evidence.INTERRUPTED, Evidence.REFUSED_YET_LOGGED),
+        seen_on="10.11.19, 11.8.10",
+    ),
+    KnownBug(
         "after a crash inside an ALTER that converts a table to a partition, the partitioned "
         "table is gone",
         ("mariadb",),

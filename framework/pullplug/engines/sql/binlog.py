@@ -84,10 +84,11 @@ def statements(session: SqlSession) -> Iterator[str]:
                 raise
 
 
-def recovered_drop(session: SqlSession) -> str:
-    """The last DROP that MariaDB's recovery has logged, of the names that it had got through."""
+def dropped_by_recovery(session: SqlSession) -> set[str]:
+    """The names in the last DROP that MariaDB's recovery has logged."""
     drops = [text for text in statements(session) if text.endswith(_BY_RECOVERY)]
-    return drops[-1].removesuffix(_BY_RECOVERY) if drops else ""
+    last = drops[-1].removesuffix(_BY_RECOVERY) if drops else ""
+    return names_in(last.partition(" IF EXISTS ")[2])
 
 
 def ends_with_no_commit_after(session: SqlSession, name: str) -> bool:

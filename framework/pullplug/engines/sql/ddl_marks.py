@@ -3,7 +3,6 @@
 import mmap
 import os
 import re
-import struct
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,12 +10,6 @@ from pullplug.engines.sql.redo_log import recent_redo
 from pullplug.history.events import Change, Difference
 from pullplug.text import MAX_DETAILS
 
-_DDL_LOG = "ddl_recovery.log"
-_BLOCK_SIZE = struct.Struct("<4xH")
-_ENTRY = struct.Struct("<BBxxI")
-"""An entry's type, its action, and the number of the entry that follows it."""
-_STATEMENT, _ACTIVE = 1, 2
-_DROP_BEGINS, _DROP_TABLE, _DROP_VIEW = 7, 8, 9
 _FOREIGN_KEY = re.compile(r"CONSTRAINT .* FOREIGN KEY \(")
 _PARENT = re.compile(r" REFERENCES \S+")
 _STOPPED_BY = re.compile(
@@ -31,26 +24,6 @@ _FILE_RECORD = re.compile(rb"\0(\./[^\0]{1,600}?\.ibd)")
 _FILE_DELETE, _LONG_RECORD = 0x90, 15
 _SPACE_ID = slice(34, 38)
 """Where each page of a tablespace has its id."""
-
-
-def has_unlinked_drop(datadir: Path) -> bool:
-    """Whether the DDL log has an unfinished DROP, and an entry to drop that it does not lead to."""
-    path = datadir / _DDL_LOG
-    content = path.read_bytes() if path.is_file() else b""
-    if len(content) < _BLOCK_SIZE.size or not (size := _BLOCK_SIZE.unpack_from(content)[0]):
-        return False
-    starts = range(size, len(content) - _ENTRY.size, size)
-    entries = {start // size: _ENTRY.unpack_from(content, start) for start in starts}
-    # What earlier statements left in the log may lead anywhere.
-    reached = [number for number, (kind, _, _) in entries.items() if kind == _STATEMENT]
-    for number in reached:
-        if (following := entries[number][2]) in entries and following not in reached:
-            reached.append(following)
-    actions = {number: action for number, (kind, action, _) in entries.items() if kind == _ACTIVE}
-    return _DROP_BEGINS in map(actions.get, reached) and any(
-        action in (_DROP_TABLE, _DROP_VIEW) and number not in reached
-        for number, action in actions.items()
-    )
 
 
 def has_undone_rename(datadir: Path, recovery_log: str) -> bool:
