@@ -5,7 +5,12 @@ import shutil
 import pytest
 
 from pullplug.errors import PullplugError
-from support.odd_datadirs import ODD_SETTINGS, check_encrypted, check_made_with
+from support.odd_datadirs import (
+    ODD_SETTINGS,
+    check_encrypted,
+    check_made_with,
+    stop_with_wrong_indexes,
+)
 from support.runs import MARIADB, MYSQL
 from support.shop import crash_and_judge, own_lab, save_datadir
 
@@ -31,6 +36,15 @@ def test_a_datadir_that_is_damaged_already_is_an_error(open_lab, sources, tmp_pa
     with pytest.raises(PullplugError, match=r"shop\.orders.* is damaged"):
         lab.server(data=datadir)
     assert not lab.findings
+
+
+def test_indexes_that_were_wrong_already_are_an_error(open_lab, tmp_path):
+    with own_lab(MARIADB) as maker:
+        server = maker.server(tap=False)
+        stop_with_wrong_indexes(server, "more", "few")
+        datadir = save_datadir(maker, server, tmp_path / "odd")
+    with pytest.raises(PullplugError, match=r"more .* is damaged: .* 3 indexes inside InnoDB"):
+        open_lab(MARIADB).server(data=datadir)
 
 
 def test_a_backup_must_be_prepared(open_lab, sources, tmp_path):

@@ -11,6 +11,7 @@ from pullplug import Bank, Ledger
 from pullplug.errors import ServerFailed
 from pullplug.results.model import Kind
 from support.labs import kinds, loaded
+from support.odd_datadirs import stop_with_wrong_indexes
 from support.runs import DEFAULTS, MARIADB, MONGODB, MYSQL, STEADY
 
 TAMPERING = {
@@ -97,6 +98,24 @@ def test_flipped_bytes_in_a_table_are_corruption(open_lab):
     with pytest.raises(ServerFailed):
         server.restart()
     assert kinds(lab) == {"corruption"}
+
+
+@pytest.mark.parametrize("opened_first", [False, True])
+@pytest.mark.parametrize(("table", "other"), [("few", "more"), ("more", "few")])
+def test_indexes_that_differ_from_the_definition_are_corruption(
+    open_lab, tmp_path, table, other, opened_first
+):
+    """CHECK TABLE calls them OK, and warns only if it is the first to open the table."""
+    at_start = tmp_path / "start.sql"
+    at_start.touch()
+    lab = open_lab(MARIADB, allow=Kind)
+    server = lab.server({"init_file": str(at_start)})
+    stop_with_wrong_indexes(server, table, other)
+    at_start.write_text(f"SELECT id FROM pullplug.{table};\n" * opened_first)
+    server.restart()
+    (finding,) = lab.findings
+    assert finding.kind == Kind.CORRUPTION
+    assert f"Table pullplug/{table} contains" in finding.message
 
 
 def test_stale_records_at_the_end_of_the_redo_log_are_known_and_other_damage_is_not(suite):

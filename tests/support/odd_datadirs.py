@@ -33,3 +33,13 @@ def check_encrypted(open_lab, tmp_path, spec):
     with pytest.raises(PullplugError, match="It is encrypted"):
         lab.server(data=datadir)
     assert not lab.findings
+
+
+def stop_with_wrong_indexes(server, table, other):
+    """Makes the tables `few` and `more`, and gives one the other's definition."""
+    columns = "id INT PRIMARY KEY, a TINYINT, b CHAR(99), KEY (a)"
+    server.sql().execute(f"CREATE TABLE few ({columns})")
+    server.sql().execute(f"CREATE TABLE more ({columns}, KEY (b))")
+    server.stop()
+    folder = server.datadir / "pullplug"
+    (folder / f"{table}.frm").write_bytes((folder / f"{other}.frm").read_bytes())

@@ -115,6 +115,12 @@ class ContentsReader(Protocol):
     def ranges(self, item: StoredObject) -> Iterable[RowRange]:
         """The same rows, in parts with checksums."""
 
+    def reopen_if_doubted(self, log: Iterable[str]) -> None:
+        """Close the tables if the log has a complaint that comes only as one is opened.
+
+        `check` then hears it too.
+        """
+
     def check(self, item: StoredObject, notes: list[str] | None = None) -> list[str]:
         """What the server's own check of a table objects to. Harmless oddities go to `notes`."""
 

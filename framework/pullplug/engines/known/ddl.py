@@ -373,7 +373,7 @@ DDL_BUGS = (
     ),
     KnownBug(
         "MariaDB's recovery gives a partitioned table the definition of an ALTER that InnoDB has "
-        "rolled back, which leaves the table unreadable",
+        "rolled back, so that queries or the table's check fail",
         ("mariadb",),
         (Kind.CORRUPTION,),
         (Symptom.DDL_TABLES,),

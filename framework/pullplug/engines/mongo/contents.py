@@ -1,7 +1,7 @@
 """Reads everything that a MongoDB server holds for its user."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -75,6 +75,9 @@ class MongoContents:
         collection = self._session.client[item.database][item.name]
         with classified():
             yield from document_ranges(collection.find_raw_batches(self._lasting[item.label]))
+
+    def reopen_if_doubted(self, log: Iterable[str]) -> None:
+        """`validate` says the same whoever has opened a collection."""
 
     @classified()
     def check(self, item: StoredObject, notes: list[str] | None = None) -> list[str]:

@@ -54,6 +54,7 @@ _NOT_EXTENDED = (
     "got CHECK TABLE without EXTENDED, with which MariaDB calls a sound index corrupt if it has a "
     "prefix of a virtual column."
 )
+_OTHER_INDEXES = "indexes inside InnoDB, which is different from the number of indexes"
 _OPTIONS = (
     "SELECT create_options FROM information_schema.tables "
     "WHERE table_schema = {} AND table_name = {}"
@@ -115,6 +116,10 @@ class SqlContents:
     def ranges(self, item: StoredObject) -> Iterable[RowRange]:
         return TableRows(self._db, item).ranges()
 
+    def reopen_if_doubted(self, log: Iterable[str]) -> None:
+        if any(_OTHER_INDEXES in line for line in log):
+            self._db.execute("FLUSH LOCAL TABLES")
+
     def check(self, item: StoredObject, notes: list[str] | None = None) -> list[str]:
         if not item.has_rows:
             return []
@@ -124,14 +129,15 @@ class SqlContents:
             return []
         how = "EXTENDED"
         # Opening a table of another engine may repair it.
-        if (
-            self._identity.family == "mariadb"
-            and item.engine == "InnoDB"
-            and self._has_virtual_prefix(item)
-        ):
-            how = ""
-            if notes is not None:
-                notes.append(f"{item.label} {_NOT_EXTENDED}")
+        if item.engine == "InnoDB" and not server_objects.has_data_dictionary(self._identity):
+            definition, warnings = self._open(item)
+            # CHECK TABLE says OK even if InnoDB has other indexes than the table's definition.
+            if mismatches := [text for text in warnings if _OTHER_INDEXES in text]:
+                return [f"{item.name}: {text.strip()}" for text in dict.fromkeys(mismatches)]
+            if self._identity.family == "mariadb" and _has_virtual_prefix(definition):
+                how = ""
+                if notes is not None:
+                    notes.append(f"{item.label} {_NOT_EXTENDED}")
         answers = self._db.texts(f"CHECK TABLE {_quoted(item)} {how}")
         problems = [
             f"{item.name}: {level}: {text}" for _, _, level, text in answers if level != "note"
@@ -155,15 +161,15 @@ class SqlContents:
     def is_lock_timeout(self, error: DatabaseError) -> bool:
         return error.code == _LOCK_TIMEOUT
 
-    def _has_virtual_prefix(self, item: StoredObject) -> bool:
-        """Whether an index has only the first characters of a virtual column."""
+    def _open(self, item: StoredObject) -> tuple[str, list[str]]:
+        """A table's definition, and the warnings that came as it was opened."""
         try:
             ((_, definition, *_),) = self._db.texts(f"SHOW CREATE TABLE {_quoted(item)}")
         except DatabaseError as error:
             if error.disconnected or error.transient:
                 raise
-            return False  # The check will say what is wrong with the table.
-        return any(f"{column}(" in definition for column in _VIRTUAL_COLUMN.findall(definition))
+            return "", []  # The check will say what is wrong with the table.
+        return definition, [text for *_, text in self._db.texts("SHOW WARNINGS")]
 
     def _tables(self, database: str) -> Iterator[StoredObject]:
         for name, kind, engine in self._db.texts(_TABLES.format(_literal(database))):
@@ -217,6 +223,11 @@ class SqlContents:
         item.may_fail_check = bool(_PARTITIONED_INNODB.search(item.definition))
         if item.has_rows and item.name.lower() in self._written_by_events:
             item.has_rows, item.rows_left_out = False, "a running event may write to it"
+
+
+def _has_virtual_prefix(definition: str) -> bool:
+    """Whether an index has only the first characters of a virtual column."""
+    return any(f"{column}(" in definition for column in _VIRTUAL_COLUMN.findall(definition))
 
 
 def _quoted(item: StoredObject) -> str:
