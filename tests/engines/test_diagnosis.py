@@ -116,12 +116,13 @@ def test_only_the_whole_mark_of_a_bug_is_diagnosed(tmp_path, server, sizes, log,
     ("log", "causes"),
     [
         (ddl_log((1, 0, 2), (2, 16, 0), phase=3), [Cause.ALTER_IN_PLACE]),
+        (ddl_log((1, 0, 2), (2, 16, 0), phase=4), [Cause.ALTER_IN_PLACE]),
         (ddl_log((1, 0, 2), (2, 16, 0), phase=2), []),
         (ddl_log((1, 0, 2), (2, 16, 0), phase=6), []),
         (ddl_log((3, 0, 2), (2, 16, 0), phase=3), []),
         (ddl_log((1, 0, 2), (2, 8, 0), phase=3), []),
     ],
-    ids=["under way", "committed", "copied", "finished", "a drop"],
+    ids=["under way", "preparing", "committed", "copied", "finished", "a drop"],
 )
 def test_an_alter_in_place(tmp_path, log, causes):
     (tmp_path / "ddl_recovery.log").write_bytes(log["ddl_recovery.log"])

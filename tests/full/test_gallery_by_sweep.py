@@ -21,7 +21,12 @@ DROP_COLUMN = (GALLERY / "instant_drop_column.crash.sql").read_text()
 # A sweep misses these whenever the server's own flush, once a second, comes before the answer.
 BY_THE_TIMER = ("xa_rollback_undone", "sequence_value_twice")
 # Their last statement is refused, which only a corpus allows.
-REFUSED = ("name_too_long", "trigger_left_renamed", "refused_alter_in_binlog")
+REFUSED = (
+    "name_too_long",
+    "trigger_left_renamed",
+    "refused_alter_in_binlog",
+    "refused_drop_in_binlog",
+)
 MARIADB_PLANS = [
     path.name.removesuffix(".crash.toml")
     for path in sorted(GALLERY.glob("*.crash.toml"))

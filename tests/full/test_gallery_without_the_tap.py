@@ -41,6 +41,7 @@ BUGS = {
     "partitioned_alter_breaks_table": (BOTH, COUNT, ["ERROR 1696"], [" rows\n"]),
     "partitioned_index_missing": (BOTH, "SELECT v FROM t", ["KEY `i`", "ERROR 1030"], []),
     "refused_alter_in_binlog": (BOTH, COUNT, ["2 rows", "; ALTER TABLE t"], ["UNIQUE KEY"]),
+    "refused_drop_in_binlog": (BOTH, COUNT, ["0 rows", "; DROP TABLE IF EXISTS `t`"], []),
     "partition_rebuild_breaks_table": (BOTH, COUNT, ["ERROR 1932"], [" rows\n"]),
     "converted_table_gone": (BOTH, COUNT, ["ERROR 1146", "t#P#p0.ibd"], []),
     "foreign_key_retargeted": (BOTH, "DO 0", ["CREATE TABLE `t` (", "REFERENCES `t`"], []),

@@ -63,6 +63,18 @@ CASES = {
         ],
         "even before the fault: t: error: Partition p returned error",
     ),
+    "a table that a failed REPAIR has broken": (
+        MARIADB,
+        None,
+        [
+            "CREATE TABLE u (id INT PRIMARY KEY)",
+            "CREATE TABLE t (id INT) ENGINE=Aria",
+            "INSERT INTO t VALUES (1)",
+            "SET max_session_mem_used = 50000",
+            "REPAIR TABLE t USE_FRM",
+        ],
+        "even before the fault: t: ",
+    ),
     "a table that a procedure makes for a while": (
         MARIADB,
         BINLOG_SYNC,

@@ -105,6 +105,7 @@ class Evidence(StrEnum):
     TRIGGER_WITHOUT_TABLE = "trigger_without_table"
     INSIDE_REFUSED_RENAME = "inside_refused_rename"
     REFUSED_YET_LOGGED = "refused_yet_logged"
+    DROPPED_BY_RECOVERY = "dropped_by_recovery"
     REPLACES_A_VIEW = "replaces_a_view"
     ARIA_OR_MEMORY = "aria_or_memory"
     MAKES_OR_DROPS = "makes_or_drops"

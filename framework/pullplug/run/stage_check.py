@@ -122,7 +122,9 @@ class StageCheck:
         parts = (applied, absent) if effect == Effect.ROWS else ([], [])
         text, verb = text_of(latest.command), verb_of(latest.command)
         evidence = tuple(statement_evidence(text, standing)) if surplus else ()
-        evidence += (Evidence.REFUSED_YET_LOGGED,) if latest.error and surplus == 1 else ()
+        if latest.error and surplus == 1:
+            evidence += (Evidence.REFUSED_YET_LOGGED,)
+            evidence += (Evidence.DROPPED_BY_RECOVERY,) * bool(self._dropped_by_recovery(latest))
         yield StatementRead(self._node.name, text, verb, interrupted, *parts, -surplus, evidence)
 
     def _logged_surplus(self, logged: int | None, standing: Standing, latest: Sent) -> int:
@@ -142,14 +144,18 @@ class StageCheck:
 
     def _logged_idle_drop(self, standing: Standing, latest: Sent) -> bool:
         """Whether recovery has logged a DROP of only such names as were not there anyway."""
-        if verb_of(latest.command) != "drop" or standing.applied:
-            return False
-        dropped = dropped_by_recovery(as_sql(self._admin.session))
+        dropped = set() if standing.applied else self._dropped_by_recovery(latest)
         held = standing.before.objects.values()
         kept = {item.name for item in held if item.kind != ObjectKind.DATABASE}
+        return bool(dropped) and kept.isdisjoint(dropped)
+
+    def _dropped_by_recovery(self, latest: Sent) -> set[str]:
+        """The names in the DROP that recovery has logged for this statement, if it has."""
+        if verb_of(latest.command) != "drop":
+            return set()
+        dropped = dropped_by_recovery(as_sql(self._admin.session))
         # An earlier recovery may have logged the DROP of another statement.
-        is_its_own = bool(dropped) and dropped <= names_in(text_of(latest.command))
-        return is_its_own and kept.isdisjoint(dropped)
+        return dropped if dropped <= names_in(text_of(latest.command)) else set()
 
     def _schema(self, latest: Sent, standing: Standing, in_binlog: bool | None) -> Iterator[Event]:
         text, objects = text_of(latest.command), standing.objects

@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections import deque
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from pullplug.engines.contents import DATABASE, ObjectKind
@@ -10,6 +11,7 @@ from pullplug.engines.session import DatabaseError, Session
 from pullplug.engines.sql.binlog import GrowingBinlog
 from pullplug.engines.sql.session import SqlSession, as_sql
 from pullplug.engines.sql.used_values import UsedValues
+from pullplug.engines.sql.words import names_in
 from pullplug.engines.statements import Command, Effect, effect_of, text_of, verb_of
 from pullplug.history.events import Change, Difference
 from pullplug.nodes.node import Node
@@ -55,8 +57,14 @@ class StageReader:
         self._node, self._data, self._crash_safe_only = node, data, crash_safe_only
         self._binlog = GrowingBinlog()
 
-    def read(self, used_values: dict[str, int], locked: bool, in_transaction: bool) -> Stage:
-        reading = None if locked else self._data.read_promised(self._node, used_values)
+    def read(
+        self,
+        used_values: dict[str, int],
+        locked: bool,
+        in_transaction: bool,
+        repaired: Collection[str] = (),
+    ) -> Stage:
+        reading = None if locked else self._data.read_promised(self._node, used_values, repaired)
         if reading and self._crash_safe_only:
             _leave_out_unsafe(reading)
         for item in reading.objects.values() if reading and in_transaction else ():
@@ -77,6 +85,7 @@ class StatementSender:
         """`undo` closes the connections. A statement is given up after `seconds`."""
         self._node, self._undo, self._locked = node, undo, False
         self._session = self._connect(seconds)
+        self._repaired: set[str] = set()
         self._used_values = UsedValues(lambda: as_sql(self._connect(seconds)))
         if isinstance(self._session, SqlSession):
             self._session.execute(FIXED_SESSION)
@@ -89,6 +98,8 @@ class StatementSender:
     def look_ahead(self, command: Command) -> None:
         """Note what can only be seen before the command has run."""
         self._node.note_command(command)
+        if verb_of(command) == "repair":
+            self._repaired |= names_in(text_of(command))
         if isinstance(command, str) and not self._locked:
             self._used_values.before(command.encode(errors="surrogateescape"))
 
@@ -106,7 +117,12 @@ class StatementSender:
         return None
 
     def stage(self, reader: StageReader) -> Stage:
-        return reader.read(self._used_values.highest, self._locked, self._in_transaction())
+        used_values, repaired = self._used_values.highest, self._repaired
+        stage = reader.read(used_values, self._locked, self._in_transaction(), repaired)
+        # A sound table is not checked again, since a check closes it and so makes it safer.
+        if stage.reading:
+            self._repaired &= {item.name for item in stage.reading.objects.values() if item.error}
+        return stage
 
     def send_and_read(self, command: Command, before: Stage, reader: StageReader) -> Sent:
         history, was_in_transaction = self._node.history, self._in_transaction()

@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -73,13 +73,17 @@ class UserData:
         with node.disk.room_to_work(), node.admin() as admin:
             return self.read_with(node, admin.contents())
 
-    def read_before_fault(self, node: Node) -> DataReading:
-        """A reading that leaves out what is unusable already, which no fault can be blamed for."""
+    def read_before_fault(self, node: Node, repaired: Collection[str] = ()) -> DataReading:
+        """A reading that leaves out what is unusable already, which no fault can be blamed for.
+
+        `repaired` names tables that a REPAIR may have broken: one that fails is not an error.
+        """
         with node.disk.room_to_work(), node.admin() as admin:
             reader = admin.contents()
             reading = self.read_with(node, reader)
             for label, item in reading.objects.items():
-                if item.may_fail_check and not item.error and label not in reading.ignored:
+                may_fail = item.may_fail_check or item.name in repaired
+                if may_fail and not item.error and label not in reading.ignored:
                     with keeping_error(reader, item):
                         item.error = next(iter(reader.check(item)), "")
         for label, item in reading.objects.items():
@@ -102,9 +106,11 @@ class UserData:
         self._expected[node.name] = reading
         return reading
 
-    def read_promised(self, node: Node, used_values: Mapping[str, int]) -> DataReading:
+    def read_promised(
+        self, node: Node, used_values: Mapping[str, int], repaired: Collection[str] = ()
+    ) -> DataReading:
         """All that a crash must leave, with the AUTO_INCREMENT values that are spent."""
-        reading = self.read_before_fault(node)
+        reading = self.read_before_fault(node, repaired)
         tables = [item for item in reading.objects.values() if item.kind == ObjectKind.TABLE]
         namesakes = Counter(item.name for item in tables)
         for item in tables:

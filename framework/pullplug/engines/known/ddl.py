@@ -393,6 +393,16 @@ DDL_BUGS = (
         seen_on="10.11.19, 11.8.10",
     ),
     KnownBug(
+        "after a crash inside a DROP TABLE that InnoDB refuses, MariaDB's recovery writes a DROP "
+        "to the binlog, and the table stays",
+        ("mariadb",),
+        (Kind.BINLOG_MISMATCH,),
+        (Symptom.STATEMENT,),
+        particulars=("drop",),
+        needs=(Evidence.INTERRUPTED, Evidence.REFUSED_YET_LOGGED, Evidence.DROPPED_BY_RECOVERY),
+        seen_on="10.11.19, 11.8.10",
+    ),
+    KnownBug(
         "after a crash inside an ALTER that converts a table to a partition, the partitioned "
         "table is gone",
         ("mariadb",),

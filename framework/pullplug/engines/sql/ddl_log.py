@@ -9,7 +9,8 @@ _BLOCK_SIZE = struct.Struct("<4xH")
 _ENTRY = struct.Struct("<BBBxI")
 _STATEMENT, _ACTIVE = 1, 2
 _DROP_BEGINS, _DROP_TABLE, _DROP_VIEW, _ALTER_TABLE = 7, 8, 9, 16
-_CHANGING_IN_PLACE = 3
+_IN_PLACE_PHASES = (3, 4)
+"""The engine is changing the table, or is preparing to."""
 
 
 class _Entry(NamedTuple):
@@ -30,7 +31,7 @@ def has_unlinked_drop(datadir: Path) -> bool:
 def has_alter_in_place(datadir: Path) -> bool:
     """Whether the log has an ALTER that the engine had begun in place, and not reported done."""
     linked, _ = _active_entries(datadir)
-    return any((e.action, e.phase) == (_ALTER_TABLE, _CHANGING_IN_PLACE) for e in linked)
+    return any(e.action == _ALTER_TABLE and e.phase in _IN_PLACE_PHASES for e in linked)
 
 
 def _active_entries(datadir: Path) -> tuple[list[_Entry], list[_Entry]]:
