@@ -100,15 +100,16 @@ def test_flipped_bytes_in_a_table_are_corruption(open_lab):
     assert kinds(lab) == {"corruption"}
 
 
+@pytest.mark.parametrize("spec", [MARIADB, "mysql:5.7"])
 @pytest.mark.parametrize("opened_first", [False, True])
 @pytest.mark.parametrize(("table", "other"), [("few", "more"), ("more", "few")])
 def test_indexes_that_differ_from_the_definition_are_corruption(
-    open_lab, tmp_path, table, other, opened_first
+    open_lab, tmp_path, table, other, opened_first, spec
 ):
-    """CHECK TABLE calls them OK, and warns only if it is the first to open the table."""
+    """CHECK TABLE calls them OK, and the server complains only as it opens the table."""
     at_start = tmp_path / "start.sql"
     at_start.touch()
-    lab = open_lab(MARIADB, allow=Kind)
+    lab = open_lab(spec, allow=Kind)
     server = lab.server({"init_file": str(at_start)})
     stop_with_wrong_indexes(server, table, other)
     at_start.write_text(f"SELECT id FROM pullplug.{table};\n" * opened_first)

@@ -115,11 +115,8 @@ class ContentsReader(Protocol):
     def ranges(self, item: StoredObject) -> Iterable[RowRange]:
         """The same rows, in parts with checksums."""
 
-    def reopen_if_doubted(self, log: Iterable[str]) -> None:
-        """Close the tables if the log has a complaint that comes only as one is opened.
-
-        `check` then hears it too.
-        """
+    def watch_log(self, read_log: Callable[[], list[str]]) -> None:
+        """Have `check` hear the complaints that a server makes only as it opens a table."""
 
     def check(self, item: StoredObject, notes: list[str] | None = None) -> list[str]:
         """What the server's own check of a table objects to. Harmless oddities go to `notes`."""

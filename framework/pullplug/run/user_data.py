@@ -211,7 +211,7 @@ class UserData:
     ) -> Iterator[Difference]:
         """What the server's own check of each table objects to."""
         notes: list[str] = []
-        reader.reopen_if_doubted(node.boot.lines())
+        reader.watch_log(node.boot.lines)
         for item in tables:
             with keeping_error(reader, item):
                 if problems := reader.check(item, notes):

@@ -129,7 +129,7 @@ def lasting_orphans(node: Node, admin: Admin, databases: list[str]) -> list[tupl
 def _check_tables(node: Node, admin: Admin, database: str) -> tuple[list[str], tuple[Cause, ...]]:
     """What the server's own check objects to, and the causes that all the damaged tables share."""
     reader, damage, marks = admin.contents(), [], []
-    reader.reopen_if_doubted(node.boot.lines())
+    reader.watch_log(node.boot.lines)
     for item in reader.objects(database):
         with keeping_error(reader, item):
             if item.kind == ObjectKind.TABLE and (problems := reader.check(item)):

@@ -1,7 +1,7 @@
 """Reads everything that a MongoDB server holds for its user."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -76,7 +76,7 @@ class MongoContents:
         with classified():
             yield from document_ranges(collection.find_raw_batches(self._lasting[item.label]))
 
-    def reopen_if_doubted(self, log: Iterable[str]) -> None:
+    def watch_log(self, read_log: Callable[[], list[str]]) -> None:
         """`validate` says the same whoever has opened a collection."""
 
     @classified()

@@ -1,7 +1,7 @@
 """Reads everything that an SQL server holds for its user."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from pymysql.converters import escape_string
 
@@ -15,7 +15,7 @@ from pullplug.engines.contents import (
 )
 from pullplug.engines.identity import Identity
 from pullplug.engines.session import DatabaseError
-from pullplug.engines.sql import server_objects
+from pullplug.engines.sql import file_names, server_objects
 from pullplug.engines.sql.object_marks import marks_of, met_empty_sequence
 from pullplug.engines.sql.session import SqlSession, quote_name
 from pullplug.engines.sql.table_rows import TableRows
@@ -68,6 +68,7 @@ class SqlContents:
     def __init__(self, db: SqlSession, identity: Identity) -> None:
         self._db, self._identity = db, identity
         self._written_by_events: set[str] = set()
+        self._new_log_lines: Callable[[], list[str]] = list
 
     def objects(self, database: str = "", tables_only: bool = False) -> list[StoredObject]:
         self._db.execute(_SESSION)
@@ -116,8 +117,11 @@ class SqlContents:
     def ranges(self, item: StoredObject) -> Iterable[RowRange]:
         return TableRows(self._db, item).ranges()
 
-    def reopen_if_doubted(self, log: Iterable[str]) -> None:
-        if any(_OTHER_INDEXES in line for line in log):
+    def watch_log(self, read_log: Callable[[], list[str]]) -> None:
+        earlier = read_log()
+        self._new_log_lines = lambda: read_log()[len(earlier) :]
+        # A complaint from before may no longer hold, so the server must make it again.
+        if any(_OTHER_INDEXES in line for line in earlier):
             self._db.execute("FLUSH LOCAL TABLES")
 
     def check(self, item: StoredObject, notes: list[str] | None = None) -> list[str]:
@@ -169,7 +173,12 @@ class SqlContents:
             if error.disconnected or error.transient:
                 raise
             return "", []  # The check will say what is wrong with the table.
-        return definition, [text for *_, text in self._db.texts("SHOW WARNINGS")]
+        if self._identity.family == "mariadb":
+            return definition, [text for *_, text in self._db.texts("SHOW WARNINGS")]
+        # MySQL tells only its log.
+        name = f"{file_names.encoded(item.database)}/{file_names.encoded(item.name)}"
+        about_it = re.compile(rf"InnoDB: Table {name}(?:#[pP]#\S+)? .*")
+        return definition, about_it.findall("\n".join(self._new_log_lines()))
 
     def _tables(self, database: str) -> Iterator[StoredObject]:
         for name, kind, engine in self._db.texts(_TABLES.format(_literal(database))):
