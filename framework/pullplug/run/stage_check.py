@@ -144,10 +144,10 @@ class StageCheck:
 
     def _logged_idle_drop(self, standing: Standing, latest: Sent) -> bool:
         """Whether recovery has logged a DROP of only such names as were not there anyway."""
-        dropped = set() if standing.applied else self._dropped_by_recovery(latest)
+        if standing.applied or not (dropped := self._dropped_by_recovery(latest)):
+            return False
         held = standing.before.objects.values()
-        kept = {item.name for item in held if item.kind != ObjectKind.DATABASE}
-        return bool(dropped) and kept.isdisjoint(dropped)
+        return dropped.isdisjoint(item.name for item in held if item.kind != ObjectKind.DATABASE)
 
     def _dropped_by_recovery(self, latest: Sent) -> set[str]:
         """The names in the DROP that recovery has logged for this statement, if it has."""
