@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.runs import MARIADB
+from support.runs import MARIADB, SCENARIOS
 
 SCENARIO = """
     @pytest.mark.parametrize("crash", ["kill", "power_cut"])
@@ -28,3 +28,12 @@ def test_the_datadir_shows_the_known_cause(suite, statement, point, cause):
     kill, cut = suite.pytest(f"--dbms={MARIADB}").results
     assert (kill["verdict"], cut["verdict"]) == ("pass", "known")
     assert all(cause in finding["causes"] for finding in cut["findings"])
+
+
+def test_an_index_that_a_cut_takes_out_of_the_definition_is_known(suite):
+    scenario = f"{SCENARIOS}/directories/test_sql_ddl.py"
+    done = suite.pytest(scenario, f"--dbms={MARIADB}", "-k", "after_ddl and index-defaults")
+    assert done.result["verdict"] == "known", done.output
+    (damage,) = [each for each in done.result["findings"] if each["kind"] == "corruption"]
+    assert "indexes inside InnoDB" in damage["message"]
+    assert (damage["objects"], damage["causes"]) == (["ddl.t"], ["unsynced_directory"])

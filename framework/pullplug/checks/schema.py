@@ -71,11 +71,13 @@ def check_schema(read: SchemaRead, context: CheckContext) -> Iterator[Finding]:
         yield finding(Kind.BINLOG_MISMATCH, Symptom.DDL_BINLOG, f"is {where}.", [])
     if read.orphans:
         text = f"left {counted(len(read.orphans), 'file')} that no table owns: {read.orphans[0]}."
-        names = [PurePosixPath(path).stem for path in read.orphans]
-        yield finding(Kind.PARTIAL_TRANSACTION, Symptom.DDL_ORPHANS, text, read.orphans, names)
+        stems = [PurePosixPath(path).stem for path in read.orphans]
+        yield finding(Kind.PARTIAL_TRANSACTION, Symptom.DDL_ORPHANS, text, read.orphans, stems)
     if read.damage:
         text = f"left a table that fails the server's own check: {read.damage[0]}"
-        yield finding(Kind.CORRUPTION, Symptom.DDL_TABLES, text, read.damage, strange)
+        failing = {n for n in names for line in read.damage if line.startswith(f"{n}: ")}
+        harmed = sorted({*strange, *failing})
+        yield finding(Kind.CORRUPTION, Symptom.DDL_TABLES, text, read.damage, harmed)
 
 
 def _full_name(read: SchemaRead, name: str, context: CheckContext) -> list[str]:
