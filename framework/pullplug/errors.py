@@ -56,6 +56,14 @@ class WouldNotStart(PullplugError):
         self.said = said
 
 
+class LeftBounds(PullplugError):
+    """A server was kept from a file or a host of the user's, so it did not work as theirs would."""
+
+
+class NeverConnected(PullplugError):
+    """A program of the user's did not use the address that it was given, so nothing is judged."""
+
+
 class ServerFailed(PullplugError):
     """The scenario cannot go on because of a finding, which is already in the history."""
 

@@ -1,6 +1,7 @@
 """Wording that all messages share."""
 
 import difflib
+import re
 import sys
 import time
 from collections.abc import Collection, Sequence
@@ -8,6 +9,9 @@ from collections.abc import Collection, Sequence
 from pullplug.errors import PullplugError
 
 MAX_DETAILS = 20
+_QUOTED = re.compile(r"""(?:(?<!\w)|(?<=BY))(['"])(?:\\.|\1\1|(?!\1).)*(?:\1|$)""", re.I)
+REMOVED = "REMOVED"
+"""Stands in reports for a value that may be a secret, or from the user's rows."""
 
 
 def counted(number: int, noun: str) -> str:
@@ -36,6 +40,16 @@ def check_choice(what: str, given: str, choices: Collection[str], place: str = "
         raise PullplugError(f"{place}: {message}" if place else message)
 
 
+def kept_from(addresses: Sequence[str], program: str = "It") -> str:
+    """The sentences that name the connections which a user's program was refused, if any."""
+    if not addresses:
+        return ""
+    return (
+        f"{program} was not allowed to connect to {listed(addresses, 5)}. If it needs that, and "
+        f"that is no real database, add --reach {addresses[0]}."
+    )
+
+
 def say(text: str) -> None:
     """Tell whoever is waiting what takes so long."""
     print(f"pullplug: {text}", file=sys.stderr, flush=True)
@@ -62,6 +76,14 @@ class Progress:
 
 
 def shortened(text: str, characters: int = 60) -> str:
-    """One line of at most about this length."""
+    """One line of at most about this length. It never shows a part of a quoted text.
+
+    A part of a password could not be told for one afterwards.
+    """
     line = " ".join(text[: 10 * characters].split())
-    return line if len(line) <= characters else f"{line[:characters]}..."
+    if len(line) <= characters:
+        return line
+    for quoted in _QUOTED.finditer(line):
+        if quoted.start() < characters < quoted.end():
+            return f"{line[: quoted.start()]}..."
+    return f"{line[:characters]}..."

@@ -141,8 +141,10 @@ def test_a_query_that_would_hide_duplicates_is_refused(suite):
 
 
 def test_a_program_that_confirms_nothing_is_inconclusive_with_its_output(suite):
-    words = ["sh", "-c", "echo listening on {host} as {user}; sleep 600"]
-    done = run_app(suite, words, "--start-timeout=1", "--fault=cut,kill")
+    words = program(
+        suite, "print('listening on', url.hostname, 'as', url.username); time.sleep(600)"
+    )
+    done = run_app(suite, words, "--start-timeout=3", "--fault=cut,kill")
     assert outcomes(done) == {"cut": "inconclusive", "kill": "inconclusive"}
     assert "Its last output: listening on 127.0.0.1 as pullplug_app" in done.results[0]["summary"]
 

@@ -1,13 +1,13 @@
 """The original is only read, and its copy reaches nothing."""
 
-import select
 import shutil
-import socket
 
 import pytest
 
 from pullplug.errors import PullplugError
-from pullplug.runtimes.native import NativeRuntime
+from pullplug.runtimes.confinement.bounds import Means
+from pullplug.runtimes.keeper.client import Keeper
+from support.outside import listening, was_called
 from support.runs import MARIADB, MONGODB, MYSQL
 from support.shop import (
     ROWS,
@@ -22,28 +22,20 @@ from support.shop import (
 
 @pytest.fixture
 def listener():
-    with socket.create_server(("127.0.0.1", 0)) as listening:
-        yield listening
-
-
-def was_called(listener, seconds=0):
-    """Whether a connection has come, or comes within this time. Those that have are hung up on."""
-    called = False
-    while select.select([listener], [], [], 0 if called else seconds)[0]:
-        listener.accept()[0].close()
-        called = True
-    return called
+    with listening() as opened:
+        yield opened
 
 
 def follow(lab, server, listener):
-    port, db = listener.getsockname()[1], server.sql()
-    change = f"MASTER_HOST='127.0.0.1', MASTER_PORT={port}, MASTER_USER='r', MASTER_CONNECT_RETRY=1"
-    if lab.dbms.family == "mariadb":
-        db.execute(f"CHANGE MASTER TO {change}")
-    else:
-        db.execute(f"CHANGE REPLICATION SOURCE TO {change.replace('MASTER', 'SOURCE')}")
-    db.execute("START REPLICA")
-    return db
+    change = f"MASTER_HOST='127.0.0.1', MASTER_PORT={listener.getsockname()[1]}, MASTER_USER='r'"
+    with lab.run.nodes[server.name].admin() as admin:  # This one's statements are not screened.
+        if lab.dbms.family == "mariadb":
+            admin.session.execute(f"CHANGE MASTER TO {change}, MASTER_CONNECT_RETRY=1")
+        else:
+            admin.session.execute(
+                f"CHANGE REPLICATION SOURCE TO {change.replace('MASTER', 'SOURCE')}"
+            )
+        admin.session.execute("START REPLICA")
 
 
 def join_replica_set(lab, server, listener):
@@ -57,6 +49,8 @@ def join_replica_set(lab, server, listener):
 
 @pytest.mark.parametrize("spec", [MARIADB, MYSQL, MONGODB])
 def test_a_replicas_copy_does_not_call_its_source(open_lab, tmp_path, listener, monkeypatch, spec):
+    # Neither server is confined, to show that the copy does not even try.
+    monkeypatch.setattr(Keeper, "_means", Means())
     with own_lab(spec) as lab:
         server = open_shop(lab)
         (join_replica_set if spec == MONGODB else follow)(lab, server, listener)
@@ -68,30 +62,20 @@ def test_a_replicas_copy_does_not_call_its_source(open_lab, tmp_path, listener, 
         lab.run.nodes[server.name].start(tapped=False)
         assert was_called(listener, 120), "the original itself does call"
     was_called(listener)
-    # The copy is given this machine's network, to show that it does not even try.
-    monkeypatch.setattr(NativeRuntime, "offline_problem", lambda self: "this test keeps it")
     lab = open_lab(spec, data=data_option(datadir))
     result = crash_and_judge(lab, lab.server())
     assert (result.verdict, result.compared.rows) == ("pass", ROWS)
     assert not was_called(listener)
     (note,) = (note for note in lab.run.recorder.notes if "started from" in note)
     assert ("replica set's configuration" if spec == MONGODB else "replication source") in note
-    assert "It had a network" in note and ("max_connections" in note) == (spec == MYSQL)
-
-
-def test_the_copy_has_no_network(open_lab, sources, listener, needs):
-    needs("namespaces")
-    lab = open_lab(MARIADB, data=data_option(sources(MARIADB) / "backup"))
-    db = follow(lab, lab.server(), listener)
-    lab.wait_until(lambda: db.records("SHOW REPLICA STATUS")[0]["Last_IO_Errno"], "a failed call")
-    assert not was_called(listener)
+    assert "could not confine it" in note and ("max_connections" in note) == (spec == MYSQL)
 
 
 @pytest.mark.parametrize(("spec", "crashed"), [(MARIADB, False), (MARIADB, True), (MYSQL, True)])
 def test_no_link_leads_back_to_the_original(open_lab, tmp_path, spec, crashed):
     real = tmp_path / "real"
     (remote := real / "remote").mkdir(parents=True)
-    with own_lab(spec) as lab:
+    with own_lab(spec, writable=(remote,)) as lab:
         server = open_shop(lab, {"loose_innodb_directories": remote})
         db = server.sql()
         db.execute(f"CREATE TABLE shop.far (id INT PRIMARY KEY) DATA DIRECTORY = '{remote}'")

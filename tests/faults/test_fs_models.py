@@ -105,7 +105,7 @@ def test_a_command_refuses_a_model_that_does_not_exist(suite, command):
 
 
 def test_a_wrong_model_or_a_binlog_elsewhere_is_refused_before_the_kill(open_lab, tmp_path):
-    lab = open_lab(MARIADB)
+    lab = open_lab(MARIADB, writable=(tmp_path,))
     server = lab.server({"log_bin": tmp_path / "binlog", "sync_binlog": 0})
     lab.load(server, Ledger(clients=1)).wait_for(acknowledged=10)
     with pytest.raises(PullplugError, match="'ext4'"):
@@ -116,7 +116,7 @@ def test_a_wrong_model_or_a_binlog_elsewhere_is_refused_before_the_kill(open_lab
 
 
 def test_a_table_in_a_data_directory_elsewhere_is_refused_too(open_lab, tmp_path):
-    server = open_lab(MARIADB).server()
+    server = open_lab(MARIADB, writable=(tmp_path,)).server()
     server.sql().execute(f"CREATE TABLE t (id INT) DATA DIRECTORY = '{tmp_path}/elsewhere'")
     with pytest.raises(PullplugError, match=r"refused.*elsewhere/pullplug/t\.ibd"):
         server.power_cut()

@@ -8,6 +8,8 @@ import pytest
 
 from pullplug import Ledger
 from pullplug.errors import PullplugError, ServerFailed
+from pullplug.runtimes.confinement.bounds import Means
+from pullplug.runtimes.keeper.client import Keeper
 from pullplug.runtimes.tap.rules import Rule
 from support.labs import kinds, loaded
 from support.runs import MARIADB, MONGODB, MYSQL, STEADY
@@ -72,7 +74,9 @@ def test_a_kill_from_outside_is_no_finding(open_lab, victim):
         (MONGODB, False, {"127.0.0.1"}),
     ],
 )
-def test_a_server_listens_only_where_it_must(open_lab, spec, standalone, hosts):
+def test_a_server_listens_only_where_it_must(open_lab, monkeypatch, spec, standalone, hosts):
+    # With a network of its own, it could listen anywhere and not be reached.
+    monkeypatch.setattr(Keeper, "_means", Means(guard=True))
     lab = open_lab(spec)
     node = lab.run.nodes[lab.server(standalone=standalone).name]
     process = psutil.Process(node.boot.process.pid)

@@ -42,7 +42,7 @@ def test_a_power_cut_goes_from_run_to_bundle_to_replay(suite, tmp_path_factory):
 
     bundled = suite.pullplug("bundle", done.folder, "--out=out", "--datadir")
     assert bundled.status == 0
-    assert "Your own SQL and rows were not" in bundled.output
+    assert "the rows that it writes, were not removed" in bundled.output
     (bundle,), (ticket,) = suite.folder.glob("out/*.zip"), suite.folder.glob("out/*.txt")
     files = members(bundle)
     logs = {f"result/{log.name}" for log in (done.folder / failed["folder"]).glob("*.log")}

@@ -15,6 +15,7 @@ from selenium.webdriver.common.by import By
 from pullplug.isolation.analysis import analyse
 from pullplug.reports.junit import junit
 from pullplug.reports.page.run_page import Page
+from pullplug.reports.redaction.redactor import Redactor
 from pullplug.reports.run import RunWriter
 from pullplug.results.call_map import CallCell, CallMap
 from pullplug.results.files import read_run
@@ -50,7 +51,7 @@ def show(browser, tmp_path):
 
     def show_(*results, unfold=True, **changes):
         folder = copy_run(tmp_path / "run", *results, **changes)
-        RunWriter(folder).write(read_run(folder))
+        RunWriter(folder, read_run(folder), Redactor()).write()
         browser.get((folder / "index.html").rename(tmp_path / "alone.html").as_uri())
         if unfold:
             find(browser, ".result > summary")[0].click()

@@ -15,9 +15,9 @@ pytestmark = pytest.mark.no_server
 
 
 @pytest.fixture(scope="module")
-def shared_tap():
+def shared_tap(tmp_path_factory):
     with open_runtime() as runtime:
-        yield Tapped(runtime)
+        yield Tapped(runtime, writable=(tmp_path_factory.getbasetemp(),))
 
 
 @pytest.fixture

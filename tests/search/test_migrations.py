@@ -131,7 +131,7 @@ def test_django_stops_at_a_table_that_it_had_not_yet_noted(suite):
 
 def test_a_program_that_never_connects_is_an_error(suite):
     done = suite.pullplug("sweep", "--dbms", MARIADB, "--", "true")
-    assert done.status == 2 and "must connect to DATABASE_URL" in done.output
+    assert done.status == 2 and "true never connected to the address" in done.output
 
 
 @pytest.mark.no_server

@@ -49,13 +49,15 @@ class Suite:
     def __init__(self, folder):
         self.folder = folder
         self.reports = folder / "reports"
+        self.wrapper = []
+        """Words that go before each command, such as to run it as another user."""
 
     def write(self, source, name="test_case.py"):
         header = "import pytest\nfrom pullplug import *\n\n" if name.endswith(".py") else ""
         (self.folder / name).write_text(header + textwrap.dedent(source))
 
     def command(self, module, *arguments):
-        return [sys.executable, "-m", module, *map(str, arguments)]
+        return [*self.wrapper, sys.executable, "-m", module, *map(str, arguments)]
 
     def pytest(self, *arguments, **how):
         options = ("-p", "no:cacheprovider", f"--reports-dir={self.reports}")

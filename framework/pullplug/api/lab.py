@@ -27,7 +27,9 @@ from pullplug.operations.server_control import ServerControl
 from pullplug.results.model import Cell, Dbms, Fault, Finding, Measurement, Ops, Recovery
 from pullplug.run.capabilities import why_lacking
 from pullplug.run.scenario_run import ScenarioRun
+from pullplug.settings.application import parse_reach
 from pullplug.settings.merge import Settings
+from pullplug.settings.options import writable_folder
 from pullplug.workloads.application import Database, Program
 from pullplug.workloads.program import needs_address
 from pullplug.workloads.route import Route
@@ -71,6 +73,14 @@ class Lab:
         """Skip the scenario, with advice, unless this server and machine have a capability."""
         if lack := why_lacking(self.run, capability):
             raise Unavailable(capability, lack)
+
+    def allow_writes(self, folder: str | Path) -> None:
+        """Let the servers that are started from now on write to a folder, as --writable does."""
+        self.run.nodes.writable += (writable_folder(folder, Path.cwd()),)
+
+    def allow_connections(self, address: str) -> None:
+        """Let the programs that are started from now on reach an address, as --reach does."""
+        self.run.loads.reach.append(parse_reach(address, Path.cwd()))
 
     def server(
         self,
@@ -229,7 +239,9 @@ class Lab:
         where it must listen, on {host}.
         """
         proxy = self._clusters[cluster.nodes[0].name].proxy
-        process = RouterProcess(proxy, words, config, self.run.runtime.scratch())
+        process = RouterProcess(
+            proxy, words, config, self.run.runtime.scratch(), self.run.loads.reach
+        )
         self.run.loads.add_router(process)
         process.wait_until_listening()
         return Router(cluster, process.address)

@@ -65,7 +65,7 @@ class Build:
         return self.find(*(f"{folder}/{name}.so" for folder in PLUGIN_FOLDERS))
 
     def read_text(self, path: Path) -> str:
-        return path.read_text("utf-8")
+        return path.read_text("utf-8", "replace")
 
     def ask(self, arguments: list[str]) -> str:
         """Run the server with `arguments`. Returns its output, or its status if it was silent."""

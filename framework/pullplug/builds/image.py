@@ -17,7 +17,9 @@ from pullplug.runtimes.docker.client import engine_problem
 from pullplug.runtimes.docker.images import Image, file_system, find_image
 from pullplug.runtimes.docker.runtime import run_once
 
-_SCRIPTS = re.compile(r"/share/.*/m\w+_(system_tables\w*|performance_tables|sys_schema)\.sql$")
+_SCRIPTS = re.compile(
+    r"/share/.*/m\w+_(system_tables\w*|performance_tables|sys_schema)\.sql$|/english/errmsg\.sys$"
+)
 
 
 @dataclass(frozen=True)
@@ -98,10 +100,10 @@ def _in_containers(image: Image) -> ImageBuild:
                 paths.append(path := posixpath.normpath(f"/{member.name}"))
                 if _SCRIPTS.search(path) and member.isfile():
                     content = archive.extractfile(member)
-                    scripts[path] = content.read().decode() if content else ""
+                    scripts[path] = content.read().decode(errors="replace") if content else ""
         (folder / "index.json").write_text(json.dumps([sorted(paths), scripts]))
 
-    index = cache.ensure("images", f"{_key(image)}-index", fill) / "index.json"
+    index = cache.ensure("images", f"{_key(image)}-files", fill) / "index.json"
     paths, scripts = json.loads(index.read_text())
     server = find_server(image.name, image.env, paths.__contains__)
     base = server.parent.parent

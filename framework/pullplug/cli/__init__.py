@@ -6,8 +6,10 @@ import sys
 
 import typer
 
+from pullplug.builds.leftovers import remove_quietly
+from pullplug.cli import output
 from pullplug.errors import PullplugError
-from pullplug.runtimes.interrupts import second_interrupt_ends_at_once
+from pullplug.runtimes.interrupts import clean_up_on_signals
 
 app = typer.Typer(
     help="Crash real database servers and prove what survived.",
@@ -21,9 +23,12 @@ app = typer.Typer(
 def main() -> None:
     for module in pkgutil.iter_modules(__path__):
         importlib.import_module(f"{__name__}.{module.name}")
+    output.redact_terminal()
     try:
-        with second_interrupt_ends_at_once():
+        with clean_up_on_signals():
+            if sys.argv[1:2] != ["clean"]:
+                remove_quietly()
             app(prog_name="pullplug")
     except PullplugError as error:
-        print(f"pullplug: {error}", file=sys.stderr)
+        print(f"pullplug: {output.redactor().text(str(error))}", file=sys.stderr)
         sys.exit(2)

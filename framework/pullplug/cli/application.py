@@ -1,7 +1,6 @@
 """`pullplug app`: run the user's own program through database faults."""
 
 import os
-import subprocess
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,8 +10,9 @@ import tomli_w
 import typer
 
 from pullplug.cli import app
+from pullplug.cli.cases import ReachOption
 from pullplug.errors import PullplugError
-from pullplug.runtimes import linux
+from pullplug.runtimes.interrupts import run_child
 from pullplug.runtimes.scratch import empty_folder
 from pullplug.settings.application import (
     CLUSTER_FAULTS,
@@ -57,6 +57,7 @@ def application(
     ready: Annotated[str, _text("TEXT", "Start --drive when the program has printed this.")] = "",
     database: Annotated[str, _text("NAME", "The database of --dbms-data that it uses.")] = "",
     at: Annotated[str, _text("REGEX", "Strike only transactions with a write that matches.")] = "",
+    reach: ReachOption = None,
     start_timeout: Annotated[
         float, _text("SECONDS", "The wait for its first confirmation. The default is 30.")
     ] = 0,
@@ -80,6 +81,7 @@ def application(
         "ready": ready,
         "database": database,
         "at": at,
+        "reach": reach,
         "start-timeout": start_timeout,
     }
     settings = _settings({key: value for key, value in given.items() if value}, for_pytest)
@@ -129,7 +131,4 @@ def _run(settings: AppSettings, arguments: list[str]) -> int:
             *("-c", os.devnull, f"--rootdir={folder}", f"--confcutdir={folder}"),
             *("--reports-dir=reports", str(folder / "pyproject.toml"), *arguments),
         ]
-        env = {**os.environ, FOLDER_VARIABLE: os.getcwd()}
-        # If this process is killed, pytest goes too, and its keepers end the rest.
-        tie = linux.die_with_parent if sys.platform == "linux" else None
-        return subprocess.run(command, env=env, preexec_fn=tie).returncode
+        return run_child(command, {**os.environ, FOLDER_VARIABLE: os.getcwd()}).returncode

@@ -21,7 +21,8 @@ from pullplug.results.model import Result, Verdict
 
 _WARNING = (
     "Credentials in options, SQL and commands were removed, as were the user's and host's names. "
-    "Your own SQL and rows were not: read what you attach."
+    "A bundle takes no environment or credentials file. Your own SQL, and the rows that it "
+    "writes, were not removed: read what you attach."
 )
 
 

@@ -1,7 +1,6 @@
 """Runs scenario files for a command, and reads their results."""
 
 import os
-import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ from pullplug.crashmodel.models import FS_MODELS, parse_model
 from pullplug.errors import PullplugError
 from pullplug.results.files import read_run
 from pullplug.results.model import Result
+from pullplug.runtimes.interrupts import run_child
 from pullplug.runtimes.keeper.loop_mount import FILE_SYSTEMS
 from pullplug.text import check_choice
 
@@ -25,6 +25,18 @@ FsModelOption = Annotated[
 RealFsOption = Annotated[
     str | None,
     typer.Option(metavar="|".join(FILE_SYSTEMS), help="As root: let the kernel cut the power."),
+]
+ReachOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="HOST:PORT|SOCKET|any",
+        help="What else your program may connect to; repeatable.",
+        show_default=False,
+    ),
+]
+WritableOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="DIR", help="A folder that servers may also write to; repeatable."),
 ]
 
 
@@ -43,13 +55,8 @@ def run_cases(
     """Run pytest on scenario files. Returns the results and the run's folder."""
     isolation = ["-c", os.devnull, f"--rootdir={cases}"] if isinstance(cases, Path) else []
     command = [sys.executable, "-P", "-m", "pytest", "-q", "-p", "no:cacheprovider", *isolation]
-    done = subprocess.run(
-        [*command, str(cases), f"--reports-dir={reports}", *arguments],
-        env={**os.environ, **(env or {})},
-        capture_output=True,
-        text=True,
-        errors="replace",
-    )
+    command += [str(cases), f"--reports-dir={reports}", *arguments]
+    done = run_child(command, {**os.environ, **(env or {})}, capture=True)
     pages = [line[8:] for line in done.stdout.splitlines() if line.startswith("Report: ")]
     if done.returncode not in (0, 1) or not pages:
         raise PullplugError((done.stderr.strip() or done.stdout.strip())[-2000:])

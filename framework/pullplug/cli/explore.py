@@ -10,7 +10,7 @@ import typer
 from pullplug.builds.spec import parse_spec
 from pullplug.cli import app
 from pullplug.cli import sweep_options as shared
-from pullplug.cli.cases import FsModelOption, RealFsOption
+from pullplug.cli.cases import FsModelOption, RealFsOption, WritableOption
 from pullplug.engines.identify import find_target
 from pullplug.reports.origin import SOURCE
 from pullplug.results.files import make_folder
@@ -54,6 +54,7 @@ def explore(
     keep_mb: shared.KeepMb = 512,
     full_size: shared.FullSize = False,
     show_rows: shared.ShowRows = False,
+    writable: WritableOption = None,
 ) -> None:
     """Crash a server inside and after statements, and write the smallest case of each failure.
 
@@ -66,7 +67,7 @@ def explore(
     seed, share = random.randrange(10**6) if seed is None else seed, Shard.parse(shard)
     server = shared.ServerChoice(
         *(dbms, dbms_set, dbms_config, dbms_data, fs_model, real_fs, work_dir),
-        *(timeout_scale, keep_mb, full_size, show_rows),
+        *(timeout_scale, keep_mb, full_size, show_rows, writable),
     )
     budget = Budget.of(float("inf"))
     tests = Corpus(corpus_folder(corpus, find_target(parse_spec(dbms)))) if corpus else None

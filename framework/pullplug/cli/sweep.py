@@ -8,12 +8,12 @@ import typer
 
 from pullplug.cli import app
 from pullplug.cli import sweep_options as shared
-from pullplug.cli.cases import FsModelOption, RealFsOption
+from pullplug.cli.cases import FsModelOption, ReachOption, RealFsOption, WritableOption
+from pullplug.cli.output import redactor, shown_arguments
 from pullplug.errors import OutOfTime, PullplugError, os_errors
 from pullplug.reports.markup import printable
 from pullplug.reports.sweeps import coverage, migration_table
 from pullplug.results.model import LeftOut
-from pullplug.results.run import Sweep
 from pullplug.search.action import ACTIONS, Action, named_action, program_action, users_database
 from pullplug.search.follow_up import recorded
 from pullplug.search.migration import POINTS_OF_A_KIND, Outcomes
@@ -60,6 +60,8 @@ def sweep(
     keep_mb: shared.KeepMb = 512,
     full_size: shared.FullSize = False,
     show_rows: shared.ShowRows = False,
+    writable: WritableOption = None,
+    reach: ReachOption = None,
 ) -> None:
     """Record an action once, and recover what a kill or a power cut at each file call leaves.
 
@@ -78,31 +80,36 @@ def sweep(
             Path(words[0]).stat()
     server = shared.ServerChoice(
         *(dbms, dbms_set, dbms_config, dbms_data, fs_model, real_fs, work_dir),
-        *(timeout_scale, keep_mb, full_size, show_rows),
+        *(timeout_scale, keep_mb, full_size, show_rows, writable, reach),
     )
     with server.opened(budget, 0, jobs, reports_dir) as (sweeper, report):
         sql = "sql" in sweeper.target.engine.capabilities
         begins_in = users_database(sweeper.target, sweeper.options)
         begins_in = (database or begins_in) if begins_in or is_program else None
         chosen = (
-            program_action(words, begins_in)
+            program_action(words, begins_in, shown_arguments()[-len(words) :])
             if is_program
             else named_action(words[0], sql, begins_in)
         )
+        report.learn(chosen.statements)
         most = POINTS_OF_A_KIND if chosen.is_migration and not all_points else None
         run = SweepRun(
             sweeper, report, Reach(choose_points(only, share, most), depth, lose), live_runs
         )
-        summary = _sweep(run, chosen, share)
+        _sweep(run, chosen, share)
+    summary = report.run.sweep
+    assert summary
     shared.conclude(report, [*coverage(summary), *migration_table(summary)])
     raise typer.Exit(int(report.is_red))
 
 
-def _sweep(run: SweepRun, action: Action, share: Shard) -> Sweep:
+def _sweep(run: SweepRun, action: Action, share: Shard) -> None:
     outcomes, progress, finished = Outcomes(run.sweeper, action), run.progress, False
     statements = 0
     try:
         with recorded(run.sweeper, action) as material:
+            run.report.learn(each.command for each in material.record.statements)
+            run.report.refused_connections = material.record.refused_connections
             with shared.progress_bar() as bar:
                 task = bar.add_task("crash states", total=None)
                 for judged in run.states(action, material, keep_time=action.is_migration):
@@ -120,7 +127,7 @@ def _sweep(run: SweepRun, action: Action, share: Shard) -> Sweep:
             outcomes.try_again(material)
             run.report.add_migration(action.name, outcomes.findings(), outcomes.is_unfinished)
             for finding in outcomes.findings():
-                typer.echo(printable(f"fail: {finding.message}"))
+                typer.echo(printable(redactor().text(f"fail: {finding.message}")))
             for found in run.follow_up(action, material):
                 typer.echo(shared.describe(*found))
         finished = True
@@ -132,4 +139,3 @@ def _sweep(run: SweepRun, action: Action, share: Shard) -> Sweep:
             reason = "two uncrashed runs differ in them, so a second run is not held to those"
             summary.pruned.append(LeftOut(f"some values of {varying}", reason))
         run.report.finish(action.name, run.passes, summary, finished)
-    return summary

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,8 +12,10 @@ import typer
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+from pullplug.builds.leftovers import remove_quietly
 from pullplug.builds.spec import DEFAULT_SPECS, parse_spec
 from pullplug.cli.cases import power_cut_arguments
+from pullplug.cli.output import redactor, shown_arguments
 from pullplug.crashmodel.models import parse_model
 from pullplug.engines.config.load import load_config
 from pullplug.engines.data.source import DataSource, parse_data
@@ -33,7 +34,8 @@ from pullplug.search.follow_up import Case
 from pullplug.search.groups import Group
 from pullplug.search.report import SweepReport
 from pullplug.search.states.sweeper import Sweeper
-from pullplug.settings.options import RunOptions
+from pullplug.settings.application import parse_reach
+from pullplug.settings.options import RunOptions, writable_folder
 from pullplug.settings.project import find_project
 from pullplug.text import check_choice, counted
 from pullplug.waiting import Budget, Deadlines
@@ -98,6 +100,8 @@ class ServerChoice:
     keep_mb: float = 512
     full_size: bool = False
     show_rows: bool = False
+    writable: list[str] | None = None
+    reach: list[str] | None = None
 
     @contextlib.contextmanager
     def opened(
@@ -113,7 +117,9 @@ class ServerChoice:
             raise PullplugError(f"{unused[0]} is not for {target.engine.identity}.")
         preflight(target, options)
         configs = copy_configs(self.dbms_config or [], here)
-        report = SweepReport(reports, target, options, ["pullplug", *sys.argv[1:]], given, configs)
+        report = SweepReport(
+            reports, target, options, redactor(), shown_arguments(), given, configs
+        )
         in_memory = self.work_dir is None
         with contextlib.closing(Sweeper(target, options, jobs, in_memory)) as sweeper:
             try:
@@ -125,6 +131,7 @@ class ServerChoice:
     def _options(self, budget: Budget, seed: int, jobs: int) -> RunOptions:
         here, work_dir = Path.cwd(), self.work_dir or Path(tempfile.gettempdir())
         make_folder(work_dir)
+        remove_quietly(work_dir)
         return RunOptions(
             settings=tuple(map(parse_setting, self.dbms_set or ())),
             configs=tuple(load_config(value, here) for value in self.dbms_config or ()),
@@ -137,6 +144,8 @@ class ServerChoice:
             known=tuple(find_project(here).known),
             full_size=self.full_size,
             show_rows=self.show_rows,
+            writable=tuple(writable_folder(value, here) for value in self.writable or ()),
+            reach=tuple(parse_reach(value, here) for value in self.reach or ()),
             seed=seed,
             workers=jobs,
         )
@@ -150,6 +159,7 @@ class ServerChoice:
                 for value in values or ()
             ),
             *power_cut_arguments(self.fs_model, self.real_fs),
+            *(f"--writable={value}" for value in self.writable or ()),
             *["--full-size"] * self.full_size,
         ]
 

@@ -94,6 +94,7 @@ class Replication(Topology):
             writable = db.value("SELECT @@read_only") in (0, "OFF")
             return View("source" if writable else "read-only", writable, ready=writable)
         receiving, applying, io_code, io_error, sql_code, sql_error = status
+        sql_error = node.without_rows(sql_error)
         if (applying == "No" and sql_code) or sql_code in FINAL_ERRORS:
             state, why = f"replica, stopped by error {sql_code}", _why(sql_code, sql_error)
             return View(state, stopped=why, out_of_step=sql_code in POSITION_ERRORS)

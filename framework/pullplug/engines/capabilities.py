@@ -7,6 +7,7 @@ CAPABILITIES = {
     "tap": "Run `pullplug doctor` to see why.",
     "containers": "Use --dbms docker:IMAGE, with a Docker engine running.",
     "namespaces": "Allow user namespaces, run as root, or use --dbms-runtime docker.",
+    "confinement": "Use Linux 5.5 or newer.",
     "settings": "Run the scenario without the setting that it conflicts with.",
     "own_data": "Give --dbms-data.",
     "sql": "Use a MySQL, Percona or MariaDB server.",

@@ -45,6 +45,7 @@ class Request:
 class Reply:
     error: str = ""
     """The server's code, if the request failed."""
+    message: str = field(default="", repr=False)
 
 
 class Unsupported(OSError):

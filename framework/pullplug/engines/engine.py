@@ -156,6 +156,9 @@ class Engine(Protocol):
 
     def client_command(self, endpoint: Endpoint) -> list[str]: ...
 
+    def quoted_values(self, code: str, message: str) -> list[str]:
+        """The parts of one of the server's error messages that may come from rows."""
+
     def client_protocol(self) -> ClientProtocol: ...
 
     def connect(

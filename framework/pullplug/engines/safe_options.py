@@ -1,12 +1,15 @@
 """Which values of server options may be shown. Any value that is not known to be safe may not."""
 
 import re
+from collections.abc import Mapping
 
 _SECRET_NAME = re.compile(
     r"(password|passwd|passphrase|pwd|secret|token|credentials?|(?<![a-z])(pw|pass)"
     r"|sst_auth|authentication_string|(api|access|private|secret|master|encrypt|encryption|file)_?key)"
     r"\d*$"
 )
+_FOLDER_VARIABLES = ("PWD", "OLDPWD")
+_URL_PASSWORD = re.compile(r"://[^/\s:]*:[^/\s]+@")
 _SWITCH = re.compile(r"|0|1|on|off|true|false|yes|no|null|default|force\w*", re.I)
 _NUMBER = re.compile(r"[+-]?\d{1,20}(\.\d+)?([kmgtpe]i?b?)?", re.I)
 _PATH = re.compile(r"\.{0,2}/[\w./+-]*")
@@ -18,7 +21,7 @@ _SQL_OPTIONS = re.compile(
     r"|log|relay_log|replicate|session_track|thread_pool|transaction|tx|lc|ft|debug|ssl|tls)(_.*)?"
     r"|(.*_)?(mode|format|method|algorithms?|type|engines?|repository|conversions|errors|policy"
     r"|action|point|consistency|unit|strategy|flags|verbosity|handling|priority|plugin|time_zone"
-    r"|file|filename|dir|path|host|user|address|seeds|allowlist|whitelist|name)"
+    r"|file|filename|dirs?|directories|path|host|user|address|seeds|allowlist|whitelist|name)"
     r"|(early_)?plugin_(load(_add)?|maturity)|keyring_file_data|secure_(file_priv|timestamp)"
     r"|wsrep_(provider(_options)?|certification_rules|debug|reject_queries|sr_store|sst_donor)"
     r"|group_replication_communication_stack|concurrent_insert|delay_key_write|event_scheduler"
@@ -37,6 +40,15 @@ _PLACES = re.compile(
 def is_secret_name(name: str) -> bool:
     """Whether an option, a key or a variable is named like a password, a token or a key."""
     return bool(_SECRET_NAME.search(name.lower().replace("-", "_")))
+
+
+def secret_variables(environment: Mapping[str, str]) -> dict[str, str]:
+    """Those that are named like a secret, or hold a URL with a password."""
+    return {
+        name: value
+        for name, value in environment.items()
+        if (is_secret_name(name) and name not in _FOLDER_VARIABLES) or _URL_PASSWORD.search(value)
+    }
 
 
 def is_safe_option(name: str, value: str) -> bool:

@@ -17,9 +17,12 @@ class DatabaseError(PullplugError):
         disconnected: bool,
         transient: bool = False,
         conflict: bool = False,
+        whole_message: str = "",
     ) -> None:
         super().__init__(f"{message} (error {code})")
         self.code = code
+        self.whole_message = whole_message or message
+        """With any values of the user's rows that it quotes. It is compared, and never shown."""
         self.refused = refused
         """The write was certainly not applied, even if this was the answer to its commit."""
         self.disconnected = disconnected

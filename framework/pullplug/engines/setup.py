@@ -6,10 +6,7 @@ from typing import Any
 
 from pullplug.engines.identity import FAMILY_NAMES, MONGO_FAMILIES, belongs
 from pullplug.errors import PullplugError
-from pullplug.text import check_choice
-
-REMOVED = "REMOVED"
-"""Stands in reports for a value that may be a secret."""
+from pullplug.text import REMOVED, check_choice
 
 Option = tuple[str, str | None]
 """A name and its value, or None for a bare flag."""
@@ -47,7 +44,9 @@ class Setup:
     """What makes the node part of its cluster. These override `options`."""
     encrypted: bool = False
     users_mb: int = 0
-    """The size of the user's own data, if the node starts from that. It then gets no network."""
+    """The size of the user's own data, if the node starts from that."""
+    elsewhere: tuple[str, ...] = ()
+    """The folders outside that datadir in which it has tables."""
 
     def __post_init__(self) -> None:
         # A replay runs without an option whose value was removed, as the server might refuse it.

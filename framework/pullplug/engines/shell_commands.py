@@ -9,8 +9,8 @@ import yaml
 
 from pullplug.builds.spec import parse_version
 from pullplug.engines.identity import MONGO_FAMILIES
-from pullplug.engines.setup import REMOVED
 from pullplug.results.model import Result
+from pullplug.text import REMOVED
 
 ROWS = 5000
 _PLACEMENT = re.compile(

@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import Any
 
 from pullplug.engines.sql import words
+from pullplug.engines.sql.tokens import TokenKind, statements
 from pullplug.history.events import Statements
 
 Command = str | Mapping[str, Any]
@@ -77,6 +78,18 @@ def effect_of(command: Command) -> Effect:
     ):
         return Effect.ROWS
     return Effect.ROWS if verb in ("findandmodify", "committransaction") else Effect.SEVERAL
+
+
+def without_literals(statement: str) -> str:
+    """A statement of a program's, whose values may be from rows that it has read. DDL has none."""
+    if verb_of(statement).upper() in _SQL_SCHEMA:
+        return statement
+    parts, position = [], 0
+    for token in (token for each in statements(statement, bool) for token in each):
+        if token.kind in (TokenKind.STRING, TokenKind.HEX) or token.text[0].isdecimal():
+            parts += [statement[position : token.start], "?"]
+            position = token.start + len(token.text)
+    return "".join([*parts, statement[position:]])
 
 
 def xa_step(command: Command) -> tuple[str, str] | None:

@@ -28,7 +28,7 @@ class Background:
 
     def _run(self, action: Callable[[], object]) -> None:
         try:
-            with classified():
+            with classified(hides_rows=True):
                 action()
         except BaseException as error:
             self.failure = error

@@ -14,7 +14,7 @@ from pullplug.faults.points import role_pattern
 from pullplug.nodes.node import Node
 from pullplug.results.model import Cell, Fault, FaultKind, Measurement
 from pullplug.runtimes.tap.rules import KINDS, Rule
-from pullplug.text import check_choice, counted
+from pullplug.text import check_choice, counted, shortened
 
 _REPEAT_SECONDS = 0.5
 # Each takes a connection, and servers allow 151 by default.
@@ -168,7 +168,7 @@ def _who_is_stuck(node: Node) -> Measurement:
     except DatabaseError as error:
         note = f"The server gave no process list: {error}."
     rows: list[list[Cell]] = [
-        [connection, statement[:_SHOWN_CHARACTERS], state, seconds]
+        [connection, shortened(statement, _SHOWN_CHARACTERS), state, seconds]
         for connection, statement, state, seconds in threads
     ]
     columns = ["connection", "statement", "state", "seconds"]

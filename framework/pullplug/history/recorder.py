@@ -9,6 +9,8 @@ from msgspec.structs import replace
 from pullplug.errors import Inconclusive
 from pullplug.history.events import Header, Injected
 from pullplug.history.file import HISTORY, HistoryWriter
+from pullplug.history.quoted_values import QuotedValues
+from pullplug.results.files import PRIVATE
 from pullplug.results.model import Fault, Measurement
 
 
@@ -20,11 +22,23 @@ class Recorder:
         self.notes: tuple[str, ...] = ()
         self.measurements: tuple[Measurement, ...] = ()
         self.fault_count = 0
+        self.has_users_data = False
+        self.quoted_values = QuotedValues()
         self.hides_rows = False
         """The servers hold the user's real rows, which the result must not show."""
         self.latest_fault: Fault | None = None
         self._names: Counter[str] = Counter()
         self._taken: set[str] = set()
+
+    def keep_private(self, hides_rows: bool) -> None:
+        """Call this before a server starts on the user's data."""
+        self.folder.chmod(PRIVATE)
+        self.has_users_data = True
+        self.hides_rows |= hides_rows
+
+    def without_quoted_values(self, output: str) -> str:
+        """What a program printed, less the user's rows that a server's errors gave it."""
+        return self.quoted_values.removed_from(output) if self.hides_rows else output
 
     def fault(self, fault: Fault) -> None:
         """Record a fault. Raises Inconclusive if it did not land."""

@@ -5,6 +5,7 @@ import re
 import signal
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -14,11 +15,13 @@ from pullplug.engines.engine import Admin, Engine
 from pullplug.engines.mongo.commands import lossy_concern
 from pullplug.engines.session import DatabaseError, Session
 from pullplug.engines.setup import Setup
+from pullplug.engines.sql.session import SqlSession
 from pullplug.engines.writes import Writes
 from pullplug.errors import PullplugError, ServerFailed, TimedOut
 from pullplug.history.events import Crashed, Durability, Hazard, Serving
 from pullplug.history.recorder import Recorder
 from pullplug.nodes.boot import KILLED, Boot, describe_exit, rule_out_foreign_kill
+from pullplug.nodes.bounds import StatementScreen, left_bounds
 from pullplug.nodes.disk import NodeDisk, Volume
 from pullplug.nodes.memory_limit import rule_out_address_limit
 from pullplug.runtimes.sandbox import Launch, LimitedProcess, Sandbox
@@ -48,6 +51,9 @@ class Node:
         self.durability = Durability(name, {})
         self.writes: Writes | None = None
         """If set, it collects what the scenario's own connections may change."""
+        self.screen = StatementScreen(name, sandbox)
+        """Is shown each statement of the user's before it is sent."""
+        self.endpoint = replace(sandbox.endpoint, hides_rows=recorder.hides_rows)
         self._setup, self._served = setup, False
         self._lossy_commands: dict[int, dict[str, None]] = {}
         self.hand_to(engine)
@@ -88,15 +94,20 @@ class Node:
 
     def note_command(self, command: object) -> None:
         """If a user's command asks for less than the journal, a loss in this boot names that."""
+        if isinstance(command, Mapping):
+            self.screen.command(command)
         if isinstance(command, Mapping) and isinstance(command.get("writeConcern"), Mapping):
             own = self._lossy_commands.setdefault(len(self.boots), {})
             own |= dict.fromkeys(lossy_concern(command["writeConcern"]))
 
-    def start(self, tapped: bool, *flags: str, wrapper: Sequence[str] = ()) -> Boot:
+    def start(
+        self, tapped: bool, *flags: str, wrapper: Sequence[str] = (), only_read: bool = False
+    ) -> Boot:
         """Execute the server, with `flags` for this boot. It is not yet ready when this returns."""
         layout = replace(self.sandbox.layout, first_boot=not self._served)
         launch = self.engine.launch(layout, self.setup, tapped)
-        boot = self.execute(replace(launch, argv=[*wrapper, *launch.argv, *flags]), tapped)
+        argv = [*wrapper, *launch.argv, *flags]
+        boot = self.execute(replace(launch, argv=argv, only_read=only_read), tapped)
         self._served = True
         return boot
 
@@ -107,20 +118,30 @@ class Node:
             (self.recorder.folder / f"{self.name}-{name}").write_text(text, encoding="utf-8")
         log = self.recorder.folder / f"{self.name}-boot{len(self.boots) + 1}.log"
         self.disk.before_boot(tapped)
-        clean = self.engine.logs.without_rows if self.recorder.hides_rows else str
-        self.boots += (Boot(lambda: self.sandbox.start(launch, log, tapped), log, tapped, clean),)
+        start = partial(self.sandbox.start, replace(launch, elsewhere=self.setup.elsewhere))
+        self.boots += (Boot(lambda: start(log, tapped), log, tapped, self.without_rows),)
         return self.boot
 
+    def without_rows(self, line: str) -> str:
+        """A line that the server wrote, less what it quotes of rows that must not be shown."""
+        return self.engine.logs.without_rows(line) if self.recorder.hides_rows else line
+
+    def require_in_bounds(self) -> None:
+        """Raise LeftBounds if any boot was kept from a file or a host."""
+        if refused := [each for boot in self.boots for each in boot.process.refused()]:
+            raise left_bounds(f"{self.name} was not allowed to", list(dict.fromkeys(refused)))
+
     def connect(self, seconds: float | None = None) -> Session:
-        return self.engine.connect(self.sandbox.endpoint, self.setup, seconds, self.writes)
+        session = self.engine.connect(self.endpoint, self.setup, seconds, self.writes)
+        if isinstance(session, SqlSession):
+            session.watchers.insert(0, self.screen)
+        return session
 
     @contextlib.contextmanager
     def admin(self, seconds: float | None = None) -> Iterator[Admin]:
         # A check of the user's data is given a second more for each megabyte.
         limit = self.deadlines.seconds(seconds or _ADMIN_SECONDS + self.setup.users_mb)
-        with contextlib.closing(
-            self.engine.admin(self.sandbox.endpoint, self.setup, limit)
-        ) as admin:
+        with contextlib.closing(self.engine.admin(self.endpoint, self.setup, limit)) as admin:
             yield admin
 
     def answers(self, seconds: float) -> bool:

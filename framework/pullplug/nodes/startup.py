@@ -37,6 +37,7 @@ class NotUp(Exception):
 def refusal(node: Node, how: str) -> WouldNotStart:
     """A `Fail` for a node that nothing has harmed."""
     node.give_up()
+    node.require_in_bounds()
     lines = node.engine.logs.error_lines(node.boot.lines())[:3] or node.last_lines()[-3:]
     return WouldNotStart(
         f"{node.engine.identity} would not start: it {how}. It said: {' | '.join(lines)}"

@@ -29,7 +29,8 @@ def template(target: Target, setup: Setup, options: RunOptions) -> Path:
             runtime = undo.enter_context(contextlib.closing(options.new_runtime(target)))
             recorder = Recorder(runtime.scratch(), Header())
             undo.callback(recorder.history.close)
-            sandbox = runtime.sandbox(SandboxRequest("template", target.engine.mappable))
+            request = SandboxRequest("template", target.engine.mappable, writable=options.writable)
+            sandbox = runtime.sandbox(request)
             node = Node("template", target.engine, sandbox, fixed, recorder, options.deadlines)
             if launch := target.engine.initialize(sandbox.layout, fixed):
                 node.execute(launch)

@@ -1,5 +1,6 @@
 """Starts the user's application on a server or a cluster, and has every audit read its keys."""
 
+from dataclasses import replace
 from functools import partial
 
 from pullplug.nodes.node import Node
@@ -11,6 +12,7 @@ def add_application(
     run: ScenarioRun, database: Database, writer: Node, query: str, program: Program
 ) -> AppRun:
     """Its program has not been started when this returns."""
+    program = replace(program, reach=[*program.reach, *run.loads.reach])
     application = AppRun(database, writer, query, program, run.options.limits.max_recovery)
     run.loads.add_application(application)
     for node in database.proxy.nodes:

@@ -42,6 +42,12 @@ class BackupRun:
         if not dump and "hot_backup" not in node.engine.capabilities:
             advice = CAPABILITIES["hot_backup"]
             raise Unavailable("hot_backup", f"{node.engine.identity} lacks hot_backup. {advice}")
+        if not dump and node.setup.elsewhere:
+            raise Unavailable(
+                "hot_backup",
+                f"Your data has tables in {node.setup.elsewhere[0]}, which a hot backup would read "
+                "and its restore would write over.",
+            )
         self._run, self._node = run, node
         self.began = 0.0
         self.held: DataReading | None = None

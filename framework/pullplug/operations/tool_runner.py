@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pullplug.engines.sql.tools import tool_environment
 from pullplug.errors import PullplugError
 from pullplug.nodes.boot import describe_exit, rule_out_foreign_kill
+from pullplug.nodes.bounds import left_bounds
 from pullplug.nodes.node import Node
 from pullplug.run.scenario_run import ScenarioRun
 from pullplug.runtimes.sandbox import Launch, SandboxRequest
@@ -31,7 +32,8 @@ class ToolRunner:
         node.sandbox.local_root()  # A container's files and socket are out of a program's reach.
         self._scenario = run
         self.name = run.recorder.new_name(name)
-        self.sandbox = run.runtime.sandbox(SandboxRequest(self.name))
+        self.sandbox = run.runtime.sandbox(SandboxRequest(self.name, writable=run.nodes.writable))
+        self._without_rows = node.without_rows
 
     def run(
         self,
@@ -54,7 +56,9 @@ class ToolRunner:
         status = process.status() or 0
         if not tapped:
             rule_out_foreign_kill(f"The {step}", status)
-        lines = log.read_text(errors="replace").strip().splitlines()
+        if status and not tapped and (refused := process.refused()):
+            raise left_bounds(f"The {step} was not allowed to", refused)
+        lines = list(map(self._without_rows, log.read_text(errors="replace").strip().splitlines()))
         if status and (trouble := next(filter(_MACHINES_FAULT.search, lines), None)):
             raise PullplugError(f"The {step} could not be run on this machine: {trouble[:300]}")
         complaint = next(filter(_ERROR.search, lines), lines[-1] if lines else "")

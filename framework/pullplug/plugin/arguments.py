@@ -70,6 +70,12 @@ def add_arguments(group: pytest.OptionGroup) -> None:
         help="the log with which the recovery of your data is timed (default: all that fits)",
     )
     repeatable("--dbms-set", "[FAMILY:]NAME=VALUE", "a server setting; repeatable")
+    repeatable("--writable", "DIR", "a folder that servers may also write to; repeatable")
+    repeatable(
+        "--reach",
+        "HOST:PORT|SOCKET|any",
+        "what your programs may connect to, besides their database; repeatable",
+    )
     repeatable("--require", "CAPABILITY", "make a skip for lack of it an error; repeatable")
     group.addoption(
         "--max-recovery",

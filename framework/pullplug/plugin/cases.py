@@ -5,6 +5,7 @@ import dataclasses
 import gc
 import hashlib
 import re
+import traceback
 from collections.abc import Generator, Iterator
 from pathlib import Path
 
@@ -90,9 +91,7 @@ class Cases:
         try:
             if result.folder:
                 run = item.stash.get(_SCENARIO_RUN, None)
-                private = run.nodes.sources if run and not self._options.show_rows else ()
-                commands = run.loads.commands() if run else []
-                origin.complete(self._folder / result.folder, result, item, private, commands)
+                result = origin.complete(self._folder / result.folder, result, item, run)
                 if channel := from_controller(item.config).get("channel"):
                     send_folder(channel, self._folder, result.folder)
         except (OSError, PullplugError) as error:
@@ -123,6 +122,7 @@ class Cases:
             error = PullplugError(str(error))
         if _SCENARIO_RUN in item.stash:
             blank = replace(blank, folder=_folder_name(item))
+            provenance(item.config).learn(item, item.stash[_SCENARIO_RUN])
             try:
                 return conclude(item.stash[_SCENARIO_RUN], error)
             except (PullplugError, OSError) as trouble:
@@ -153,11 +153,12 @@ class Cases:
         redactor = provenance(item.config).redactor_for(item)
         result = redactor.result(item.stash[_RESULT])
         report.__dict__.pop("wasxfail", None)
+        report.sections = [(title, redactor.text(text)) for title, text in report.sections]
         report.__dict__["pullplug_verdict"] = str(result.verdict)
         if result.verdict.red:
             # Only a bug in a scenario or in the harness deserves a traceback.
             unforeseen = isinstance(error, Exception) and not isinstance(error, PullplugError)
-            trace = f"\n\n{redactor.text(report.longreprtext)}" if unforeseen else ""
+            trace = f"\n\n{redactor.text(_trace(report, item, error))}" if unforeseen else ""
             folder = Path(from_controller(item.config).get("folder", self._folder))
             report.outcome, report.longrepr = "failed", explain(result, folder) + trace
         elif result.verdict == Verdict.SKIP or report.when == "setup":
@@ -165,6 +166,16 @@ class Cases:
             report.outcome, report.longrepr = "skipped", (*place, f"Skipped: {result.summary}")
         else:
             report.outcome, report.longrepr = "passed", None
+
+
+def _trace(report: pytest.TestReport, item: pytest.Item, error: BaseException | None) -> str:
+    """pytest's own has the error's text and the arguments of each call, which may be rows."""
+    run = item.stash.get(_SCENARIO_RUN, None)
+    if error and run and run.recorder.hides_rows:
+        frames = traceback.extract_tb(error.__traceback__)
+        first = next((n for n, frame in enumerate(frames) if frame.filename == str(item.path)), 0)
+        return "".join(traceback.format_list(frames[first:]))
+    return report.longreprtext
 
 
 @contextlib.contextmanager

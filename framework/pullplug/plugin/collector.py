@@ -16,7 +16,7 @@ from pullplug.plugin.servers import Servers
 from pullplug.reports import terminal
 from pullplug.reports.answer.answer import answer_of
 from pullplug.reports.application_lines import application_lines
-from pullplug.reports.config_advice import answer, untested_power_cuts
+from pullplug.reports.config_advice import untested_power_cuts
 from pullplug.reports.pruning import prune
 from pullplug.reports.run import RunWriter, new_run
 from pullplug.results.files import open_run_folder
@@ -38,14 +38,12 @@ class Collector:
         self._servers = servers
         self._folder = folder
         origin = provenance(config)
-        self._redactor = origin.redactor
-        self._run = new_run(self._redactor.arguments(list(map(str, config.invocation_params.args))))
-        self._run.known = origin.project.known
-        self._writer = RunWriter(folder)
+        self._run = new_run(list(map(str, config.invocation_params.args)), origin.project.known)
         asked = config.option.keep_runs
         self._keep = origin.project.keep_runs if asked is None else asked
         open_run_folder(folder)
-        self._writer.write(self._run)
+        self._writer = RunWriter(folder, self._run, origin.redactor, bool(config.option.dbms_data))
+        self._writer.write()
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if sent := getattr(report, "pullplug_result", None):
@@ -77,10 +75,9 @@ class Collector:
             self._add(result)
         if untested and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
-        self._run.finished = session.exitstatus in _FINISHED
         (self._folder / WANTED).unlink(missing_ok=True)
         try:
-            self._writer.write(self._run)
+            self._writer.finish(session.exitstatus in _FINISHED)
         except PullplugError as error:
             self._trouble = f"{error} {_ADVICE}"
             session.exitstatus = pytest.ExitCode.INTERNAL_ERROR
@@ -109,10 +106,8 @@ class Collector:
             terminalreporter.write_line(f"pullplug: {self._trouble}", red=True)
 
     def _add(self, result: Result) -> None:
-        self._run.results.append(self._redactor.result(result))
-        self._run.answer = answer(self._run.results)
         try:
-            self._writer.update(self._run)
+            self._writer.add(result)
         except PullplugError as error:
             for runner in filter(None, map(self._plugins.get_plugin, ("session", "dsession"))):
                 runner.shouldstop = f"{error} {_ADVICE}"

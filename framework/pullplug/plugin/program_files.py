@@ -1,12 +1,16 @@
 """Finds the files that the commands of a scenario name, and says which a bundle leaves out."""
 
-import contextlib
-import os
 import re
-import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from pullplug.reports.redaction.commands import (
+    CREDENTIALS,
+    is_code,
+    is_credentials_file,
+    named_paths,
+)
 
 MAX_FILE_BYTES = 1 << 20
 _NOT_FOLLOWED = (
@@ -18,31 +22,23 @@ _NOT_FOLLOWED = (
 @dataclass
 class ProgramFiles:
     kept: set[Path] = field(default_factory=set)
+    withheld: set[Path] = field(default_factory=set)
     left_out: list[str] = field(default_factory=list)
-    """A sentence for each."""
+    """A sentence for each that is withheld."""
 
 
 def program_files(commands: Sequence[tuple[Sequence[str], Path]], home: Path) -> ProgramFiles:
     """Each command comes with the folder that it ran in. Only files under `home` are kept."""
-    files, named = ProgramFiles(), [path for each in commands for path in _named(*each)]
+    files, named = ProgramFiles(), [path for each in commands for path in named_paths(*each)]
     for path in dict.fromkeys(named):
         if reason := _why_not(path, home):
             shown = path.relative_to(home) if path.is_relative_to(home) else path.name
+            files.withheld.add(path)
             files.left_out.append(f"{shown} was left out, since {reason}.")
         else:
             files.kept |= _with_modules(path, home)
     files.left_out += [_NOT_FOLLOWED] if commands else []
     return files
-
-
-def _named(words: Sequence[str], folder: Path) -> Iterator[Path]:
-    for word in map(str, words):
-        parts = [word, word.partition("=")[2]]
-        with contextlib.suppress(ValueError):
-            parts += shlex.split(word)  # As after `sh -c`.
-        for path in (Path(os.path.normpath(folder / part)) for part in parts if part.strip("/")):
-            if os.path.isfile(path) or (os.path.isdir(path) and path != folder):
-                yield path
 
 
 def _why_not(path: Path, home: Path) -> str:
@@ -52,7 +48,11 @@ def _why_not(path: Path, home: Path) -> str:
         return "it is a folder"
     if path.stat().st_size > MAX_FILE_BYTES:
         return f"it is over {MAX_FILE_BYTES >> 20} MB"
-    return "it is not text" if b"\0" in path.read_bytes() else ""
+    if is_credentials_file(path):
+        return CREDENTIALS
+    if b"\0" in path.read_bytes():
+        return "it is not text"
+    return "" if is_code(path) else "it is not code, and settings may hold credentials"
 
 
 def _with_modules(first: Path, home: Path) -> set[Path]:

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-from collections.abc import Collection, Sequence
 from copy import deepcopy
 from pathlib import Path
 
@@ -17,9 +16,12 @@ from pullplug.plugin.program_files import program_files
 from pullplug.plugin.sources import copy_sources, source_files
 from pullplug.reports.configs import CONFIGS, ConfigCopy, copy_configs
 from pullplug.reports.origin import SOURCE, write_origin
-from pullplug.reports.redaction.files import read_text, redact_file, redact_folder, redact_text
-from pullplug.reports.redaction.redactor import Redactor
+from pullplug.reports.redaction.commands import learn_command
+from pullplug.reports.redaction.files import read_text, redact_text
+from pullplug.reports.redaction.redactor import Redactor, with_environment
+from pullplug.reports.run import MAX_SOURCE_BYTES, seal_result
 from pullplug.results.model import Result, Verdict
+from pullplug.run.scenario_run import ScenarioRun
 from pullplug.settings.project import Project, find_project
 
 _PROVENANCE = pytest.StashKey["Provenance"]()
@@ -34,8 +36,6 @@ _NO_BEARING = {
     "smoke",
     "work_dir",
 }
-_MAX_SOURCE_BYTES = 8 << 20
-"""A larger file, which is a dump, is searched for secrets only when it is bundled."""
 
 
 class Provenance:
@@ -48,9 +48,10 @@ class Provenance:
         )
         self.configs: list[ConfigCopy] = copy_configs(config.option.dbms_config, here)
         given = told.get("options") or _options(config)
-        self.redactor = Redactor()
-        """Knows the secrets of the command line."""
+        self.redactor = with_environment()
+        """Knows the secrets of the environment and the command line."""
         self.redactor.arguments(config.option.dbms)
+        self._show_rows = config.option.show_rows
         self._redactors: dict[Path, Redactor] = {}
         self.given = given
         self.options = self.redactor.arguments(given)
@@ -61,34 +62,28 @@ class Provenance:
             redactor = self._redactors[item.path] = deepcopy(self.redactor)
             for path in sorted(source_files(item)):
                 with contextlib.suppress(OSError, PullplugError):  # Copying it will say so.
-                    if path.stat().st_size <= _MAX_SOURCE_BYTES:
+                    if path.stat().st_size <= MAX_SOURCE_BYTES:
                         redact_text(path.name, read_text(path), redactor)
         return self._redactors[item.path]
 
+    def learn(self, item: pytest.Item, run: ScenarioRun) -> None:
+        """Have a scenario's redactor know the secrets of the programs that it has run."""
+        for words, folder in run.loads.commands():
+            learn_command(words, folder, self.redactor_for(item))
+
     def complete(
-        self,
-        folder: Path,
-        result: Result,
-        item: pytest.Item,
-        private: Collection[Path] = (),
-        commands: Sequence[tuple[Sequence[str], Path]] = (),
-    ) -> None:
-        """Take secrets out of a result's folder, and add what a bundle needs but the `private`."""
-        redactor, passed = self.redactor_for(item), result.verdict in (Verdict.PASS, Verdict.SKIP)
-        redact_folder(folder, redactor, logs=not passed)
-        if passed:
-            return
-        for copy in self.configs:
-            copy.write(folder / CONFIGS, copy.text)
-        home = item.parent.folder if isinstance(item.parent, AppFile) else item.config.rootpath
-        programs = program_files(commands, home)
-        scenario = copy_sources(item, folder / SOURCE, private, programs.kept)
-        for path in filter(Path.is_file, (folder / SOURCE).rglob("*")):
-            if path.stat().st_size <= _MAX_SOURCE_BYTES:
-                redact_file(path, redactor)
-        write_origin(
-            folder, scenario, [copy.value(CONFIGS) for copy in self.configs], programs.left_out
-        )
+        self, folder: Path, result: Result, item: pytest.Item, run: ScenarioRun | None
+    ) -> Result:
+        """Add to a result's folder what a bundle needs, and take the secrets out of both."""
+        if result.verdict not in (Verdict.PASS, Verdict.SKIP):
+            for copy in self.configs:
+                copy.write(folder / CONFIGS, copy.text)
+            home = item.parent.folder if isinstance(item.parent, AppFile) else item.config.rootpath
+            programs = program_files(run.loads.commands() if run else [], home)
+            private = run.nodes.sources if run and not self._show_rows else ()
+            scenario, left_out = copy_sources(item, folder / SOURCE, private, programs)
+            write_origin(folder, scenario, [copy.value(CONFIGS) for copy in self.configs], left_out)
+        return seal_result(folder, result, self.redactor_for(item), self._show_rows)
 
 
 def provenance(config: pytest.Config) -> Provenance:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from pullplug.builds.leftovers import remove_quietly
 from pullplug.builds.source import NoSource
 from pullplug.engines.config.model import UserConfig
 from pullplug.engines.data.source import DataSource
@@ -14,19 +15,12 @@ from pullplug.operations.preflight import preflight
 from pullplug.plugin import WANTED, from_controller, run_folder
 from pullplug.plugin.cases import Cases
 from pullplug.plugin.collector import Collector
+from pullplug.plugin.provenance import provenance
 from pullplug.plugin.run_options import read_options
 from pullplug.plugin.selection import applies, server_label, smoke_cases
 from pullplug.plugin.servers import Servers
 from pullplug.results.files import write_whole
-from pullplug.runtimes.interrupts import second_interrupt_ends_at_once
-
-
-@contextlib.contextmanager
-def _as_usage_error() -> Iterator[None]:
-    try:
-        yield
-    except PullplugError as error:
-        raise pytest.UsageError(str(error)) from None
+from pullplug.runtimes.interrupts import clean_up_on_signals
 
 
 class Run:
@@ -35,7 +29,7 @@ class Run:
         self._is_worker = hasattr(config, "workerinput")
         self._folder = run_folder(config)
         self._begun = False
-        with _as_usage_error():
+        with self._as_usage_error():
             self._options = read_options(config, self._folder.name)
             self.servers = Servers(
                 from_controller(config).get("dbms") or config.option.dbms,
@@ -46,14 +40,14 @@ class Run:
         self.cases = Cases(self.servers, self._options, self._folder)
         if not config.getoption("usepdb", False):  # In the debugger, Ctrl-C only clears a line.
             interrupts = contextlib.ExitStack()
-            interrupts.enter_context(second_interrupt_ends_at_once())
+            interrupts.enter_context(clean_up_on_signals())
             config.add_cleanup(interrupts.close)
         config.pluginmanager.register(self, "pullplug-run")
         config.pluginmanager.register(self.cases, "pullplug-cases")
 
     def find_named_servers(self) -> None:
         """Before collection, which needs their families. The defaults wait until they are used."""
-        with _as_usage_error():
+        with self._as_usage_error():
             for label in self.servers.labels if self.servers.named else ():
                 self.servers.target(label)
 
@@ -62,7 +56,7 @@ class Run:
             label = server_label(item)
             return label is None or applies(item, self.servers.dbms(label).family)
 
-        with _as_usage_error():
+        with self._as_usage_error():
             fitting = list(filter(fits, items))
         if items and not fitting:
             self._say(f"None of these scenarios applies to {', '.join(self.servers.labels)}.")
@@ -85,7 +79,8 @@ class Run:
         if self._begun:
             return
         self._begun = True
-        with _as_usage_error():
+        remove_quietly(self._options.work_dir)
+        with self._as_usage_error():
             self._refuse_unused_files()
             for label in labels:
                 try:
@@ -116,7 +111,14 @@ class Run:
                     "Name one with --dbms."
                 )
 
+    @contextlib.contextmanager
+    def _as_usage_error(self) -> Iterator[None]:
+        try:
+            yield
+        except PullplugError as error:
+            raise pytest.UsageError(provenance(self._config).redactor.text(str(error))) from None
+
     def _say(self, text: str) -> None:
         if reporter := self._config.pluginmanager.get_plugin("terminalreporter"):
             reporter.ensure_newline()
-            reporter.write_line(f"pullplug: {text}")
+            reporter.write_line(f"pullplug: {provenance(self._config).redactor.text(text)}")

@@ -15,7 +15,8 @@ from pullplug.engines.setup import parse_setting
 from pullplug.errors import PullplugError
 from pullplug.history.events import Limits
 from pullplug.plugin.provenance import provenance
-from pullplug.settings.options import RunOptions, parse_write_concern
+from pullplug.settings.application import parse_reach
+from pullplug.settings.options import RunOptions, parse_write_concern, writable_folder
 from pullplug.waiting import Deadlines
 
 _LONGEST_WORK_DIR = 300
@@ -39,6 +40,8 @@ def read_options(config: pytest.Config, run_name: str) -> RunOptions:
         configs=tuple(load_config(value, here) for value in given.dbms_config),
         data=tuple(parse_data(value, here) for value in given.dbms_data),
         show_rows=given.show_rows,
+        writable=tuple(writable_folder(value, here) for value in given.writable),
+        reach=tuple(parse_reach(value, here) for value in given.reach),
         backlog_bytes=given.backlog_mb and int(given.backlog_mb * 2**20),
         known=tuple(provenance(config).project.known),
         fs_model=given.fs_model,

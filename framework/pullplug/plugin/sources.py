@@ -13,6 +13,8 @@ import pytest
 
 import pullplug
 from pullplug.plugin.app_file import AppFile
+from pullplug.plugin.program_files import ProgramFiles
+from pullplug.reports.redaction.commands import CREDENTIALS, is_credentials_file
 
 _DATA_SUFFIXES = {".sql", ".js", ".json", ".toml", ".yaml", ".yml", ".cnf", ".conf", ".csv", ".txt"}
 _MAX_FILE_BYTES = 1 << 20
@@ -33,25 +35,27 @@ def source_files(item: pytest.Item) -> dict[Path, Path | None]:
 
 
 def copy_sources(
-    item: pytest.Item,
-    destination: Path,
-    private: Collection[Path] = (),
-    programs: Collection[Path] = (),
-) -> str:
-    """Copy a scenario's files to a folder that pytest can run in. Returns its own file there.
+    item: pytest.Item, destination: Path, private: Collection[Path], programs: ProgramFiles
+) -> tuple[str, list[str]]:
+    """Copy a scenario's files to a folder that pytest can run in.
 
-    What is `private` stays behind, even if the scenario names it. `programs` are the files of its
-    outside programs.
+    Returns its own file there, and a sentence about each file that was left out. What is
+    `private` stays behind, even if the scenario names it.
     """
     files = {
         path: root
-        for path, root in (dict.fromkeys(programs) | source_files(item)).items()
+        for path, root in (dict.fromkeys(programs.kept) | source_files(item)).items()
         if not any(map(path.resolve().is_relative_to, private))
+        if path == item.path or path not in programs.withheld
     }
+    left_out = list(programs.left_out)
+    for path in [each for each in files if each != item.path and is_credentials_file(each)]:
+        left_out.append(f"{path.name} was left out, since {CREDENTIALS}.")
+        del files[path]
     places = {path: path for path in files}
     if isinstance(item.parent, AppFile):
         # `pullplug app` writes its file elsewhere, and a replay runs the application beside it.
-        files = dict.fromkeys(path for path in files if path in programs)
+        files = dict.fromkeys(path for path in files if path in programs.kept)
         places = {path: path for path in files} | {item.path: item.parent.folder / item.path.name}
     import_roots = set(filter(None, files.values()))
     root = Path(os.path.commonpath([*import_roots, *(path.parent for path in places.values())]))
@@ -62,7 +66,7 @@ def copy_sources(
         copy.chmod(copy.stat().st_mode | path.stat().st_mode & stat.S_IXUSR)
     paths = shlex.join(sorted({".", *(str(path.relative_to(root)) for path in import_roots)}))
     (destination / "pytest.ini").write_text(f"[pytest]\npythonpath = {paths}\n", "utf-8")
-    return places[item.path].relative_to(root).as_posix()
+    return places[item.path].relative_to(root).as_posix(), left_out
 
 
 def _file_of(module: object) -> Path | None:

@@ -14,12 +14,18 @@ _LOOK_MILLISECONDS = 50
 
 class Listener:
     def __init__(
-        self, serve: Callable[[socket.socket], None], is_down: Callable[[], bool] = lambda: False
+        self,
+        serve: Callable[[socket.socket], None],
+        is_down: Callable[[], bool] = lambda: False,
+        port: int = 0,
     ) -> None:
-        """While `is_down`, connections are refused. That is asked as each one comes."""
+        """While `is_down`, connections are refused. That is asked as each one comes.
+
+        A `port` is one that the caller has reserved.
+        """
         self._serve, self._is_down = serve, is_down
         self._claim = reserve_port()
-        self.port: int = self._claim.getsockname()[1]
+        self.port: int = port or self._claim.getsockname()[1]
         self._socket = self._listen()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="listener", daemon=True)

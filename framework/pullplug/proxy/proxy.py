@@ -7,7 +7,14 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from pullplug.engines.client_protocol import APP_USER, Account, Conversation, Request, Unsupported
+from pullplug.engines.client_protocol import (
+    APP_USER,
+    Account,
+    Conversation,
+    Reply,
+    Request,
+    Unsupported,
+)
 from pullplug.engines.contents import DATABASE
 from pullplug.errors import PullplugError
 from pullplug.nodes.node import Node
@@ -33,7 +40,7 @@ class Proxy:
         # The prefix has each class of character that a password policy may ask for.
         self._account = Account(APP_USER, f"Pp_0{secrets.token_hex(16)}", database)
         self._recorder = nodes[0].recorder
-        self._shared = Shared(self._recorder, watch=self._note_writes)
+        self._shared = Shared(self._recorder, watch=self._watch, hear_error=self._hear_error)
         self.traffic = self._shared.traffic
         self.opened_at = self._recorder.history.now()
         """When writes were last let through again, after a pause."""
@@ -175,7 +182,13 @@ class Proxy:
         finally:
             del self._relays[relay]
 
-    def _note_writes(self, request: Request) -> None:
+    def _hear_error(self, reply: Reply) -> None:
+        if self._recorder.hides_rows:
+            values = self.nodes[0].engine.quoted_values(reply.error, reply.message)
+            self._recorder.quoted_values.add(values)
+
+    def _watch(self, request: Request) -> None:
+        self.nodes[0].screen(request.text)
         if writes := self.nodes[0].writes:
             self.protocol.note_writes(request, writes)
 

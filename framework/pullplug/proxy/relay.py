@@ -7,12 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from pullplug.engines.client_protocol import Conversation, Reply, Request
+from pullplug.engines.statements import without_literals
 from pullplug.history.recorder import Recorder
 from pullplug.proxy.gate import Gate
 from pullplug.proxy.interception import Interception, Interceptions
 from pullplug.proxy.traffic import Traffic
 from pullplug.results.model import Fault, FaultKind
 from pullplug.runtimes.stream import Closed, Stream, receive_any
+from pullplug.text import shortened
 
 _LOOK_SECONDS = 0.02
 _QUOTED_CHARACTERS = 120
@@ -28,6 +30,7 @@ class Shared:
     traffic: Traffic = field(default_factory=Traffic)
     watch: Callable[[Request], None] = lambda request: None
     """Is shown each request before it is relayed."""
+    hear_error: Callable[[Reply], None] = lambda reply: None
 
 
 class Relay:
@@ -74,7 +77,8 @@ class Relay:
             self._strike(due, request, b"".join(withheld))
 
     def _exchange(self, request: Request, out: Callable[[bytes], None]) -> Reply:
-        reply = self._talk.exchange(request, out)
+        if (reply := self._talk.exchange(request, out)).error:
+            self._shared.hear_error(reply)
         if request.writes:
             self._shared.traffic.count(self._number, self.node, request, reply, self._now())
         return reply
@@ -143,7 +147,7 @@ class Relay:
     def _land(
         self, due: Interception, request: Request, outcome: str, start: float | None = None
     ) -> None:
-        what, now = _describe(request), self._now()
+        what, now = _describe(request, self._shared.recorder.hides_rows), self._now()
         seen = (
             f"{self.node} answered {what} with success"
             if due.strikes_reply
@@ -156,13 +160,10 @@ class Relay:
         due.fault = fault
 
 
-def _describe(request: Request) -> str:
-    text = _brief(request.text)
+def _describe(request: Request, hides_rows: bool) -> str:
+    def brief(text: str) -> str:
+        return f'"{shortened(without_literals(text) if hides_rows else text, _QUOTED_CHARACTERS)}"'
+
     if request.commits and not request.is_write:
-        return f"{text} after {_brief(request.writes[-1])}"
-    return text
-
-
-def _brief(text: str) -> str:
-    text = " ".join(text.split())
-    return f'"{text[:_QUOTED_CHARACTERS]}{"..." * (len(text) > _QUOTED_CHARACTERS)}"'
+        return f"{brief(request.text)} after {brief(request.writes[-1])}"
+    return brief(request.text)

@@ -18,6 +18,8 @@ PAGE = "index.html"
 JUNIT = "junit.xml"
 METRICS = "metrics.prom"
 JOB_SUMMARY = "summary.md"
+PRIVATE = 0o700
+"""The mode of a folder that has to do with the user's data."""
 
 
 class _Versioned(msgspec.Struct):

@@ -353,3 +353,7 @@ class Result(Struct, frozen=True, kw_only=True):
     """The run's options that bear on the verdict, as --NAME=VALUE and without passwords."""
     fs_model: str = ""
     """Of the power cuts that name none. Empty in runs from before there were models."""
+    refused_connections: list[str] = []
+    """The addresses from which the user's programs were kept."""
+    has_users_data: bool = False
+    """A server started from the user's own data."""

@@ -9,6 +9,8 @@ from msgspec.structs import replace
 from pullplug.engines.session import DatabaseError
 from pullplug.errors import (
     Inconclusive,
+    LeftBounds,
+    NeverConnected,
     OptionalPointMissed,
     PullplugError,
     ServerFailed,
@@ -25,7 +27,9 @@ from pullplug.run.standstill import explain
 _LOW_DISK_BYTES = 32 << 20
 
 
-def ending_of(error: BaseException, required: frozenset[str]) -> Ending:
+def ending_of(error: BaseException, required: frozenset[str], hides_rows: bool = False) -> Ending:
+    if isinstance(error, LeftBounds | NeverConnected):
+        return Ending(Verdict.ERROR, str(error), voids_findings=True)
     if isinstance(error, Unavailable):
         if error.capability in required:
             asked = f"You asked for it with --require {error.capability}."
@@ -36,7 +40,8 @@ def ending_of(error: BaseException, required: frozenset[str]) -> Ending:
         return Ending(Verdict.INCONCLUSIVE, str(error))
     if isinstance(error, PullplugError):
         return Ending(Verdict.ERROR, str(error))
-    return Ending(Verdict.ERROR, f"{type(error).__name__}: {error}")
+    said = "its text may quote your rows, so only --show-rows shows it" if hides_rows else error
+    return Ending(Verdict.ERROR, f"{type(error).__name__}: {said}")
 
 
 def conclude(run: ScenarioRun, error: BaseException | None) -> Result:
@@ -50,6 +55,14 @@ def conclude(run: ScenarioRun, error: BaseException | None) -> Result:
         _look_for_crashes(run, error)
     except PullplugError as trouble:
         error = trouble
+    try:
+        for node in run.nodes:
+            node.require_in_bounds()
+    except LeftBounds as refusal:
+        is_ours = isinstance(error, PullplugError) and not isinstance(error, LeftBounds)
+        error = LeftBounds(f"{refusal} What came of that: {error}") if is_ours else refusal
+    except PullplugError as trouble:
+        error = error or trouble
     for node in run.nodes if run.judge.judge().findings else ():
         run.datadirs.diagnose(node)
     recorder.history.record(Ended(_ending(run, error)))
@@ -77,6 +90,8 @@ def conclude(run: ScenarioRun, error: BaseException | None) -> Result:
             run.runtime.tap_problem() or "",
         ),
         fs_model=run.fs_model,
+        refused_connections=run.loads.refused_connections(),
+        has_users_data=recorder.has_users_data,
         config_changes=run.options.config_changes(run.target.engine),
         seconds=round(recorder.history.now(), 2),
         options=list(dict.fromkeys([*result.options, *upgrades])),
@@ -84,8 +99,9 @@ def conclude(run: ScenarioRun, error: BaseException | None) -> Result:
 
 
 def _ending(run: ScenarioRun, error: BaseException | None) -> Ending | None:
+    hides_rows = run.recorder.hides_rows
     stopped_early = error and not isinstance(error, ServerFailed)
-    ending = ending_of(error, run.options.required) if error and stopped_early else None
+    ending = ending_of(error, run.options.required, hides_rows) if error and stopped_early else None
     if ending and isinstance(error, Inconclusive):
         ending = replace(ending, reason=explain(run, error))
     red = (ending or run.judge.judge()).verdict.red

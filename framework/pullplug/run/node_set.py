@@ -24,6 +24,9 @@ from pullplug.runtimes.sandbox import Runtime, SandboxRequest
 from pullplug.runtimes.sparse import allocated_bytes
 from pullplug.settings.options import RunOptions
 
+_CONFINED = "It had no way to another host."
+_SCREENED = "The kernel could not confine it here, so statements that lead outside were refused."
+
 
 class NodeSet:
     def __init__(
@@ -32,6 +35,8 @@ class NodeSet:
         self.current = target
         """The version that has the datadir now, which an upgrade changes."""
         self.upgrades: tuple[Target, ...] = ()
+        self.writable = options.writable
+        """The outside folders of the nodes that are made from now on."""
         self._target, self._options = target, options
         self._runtime, self._recorder = runtime, recorder
         self._nodes: dict[str, Node] = {}
@@ -58,13 +63,14 @@ class NodeSet:
         name = f"node{len(self._nodes) + 1}"
         data = data or template(self._target, setup, options)
         request = SandboxRequest(
-            name, engine.mappable, real_fs=options.real_fs, offline=bool(setup.users_mb), **needs
+            name, engine.mappable, real_fs=options.real_fs, writable=self.writable, **needs
         )
         sandbox, volume = make_sandbox(self._runtime, request, data, options)
         if volume and volume.simulated:
             self._recorder.note(SIMULATED)
         sandbox.load_data(data)
-        self._recorder.hides_rows |= bool(setup.users_mb) and not options.show_rows
+        if setup.users_mb:
+            self._recorder.keep_private(hides_rows=not options.show_rows)
         node = Node(name, engine, sandbox, setup, self._recorder, options.deadlines, volume)
         return self._nodes.setdefault(name, node)
 
@@ -84,10 +90,9 @@ class NodeSet:
         node = self.add(seed.applied_to(setup), seed.data, **needs)
         self.seeds[node.name] = seed
         self._recorder.avoid_names(seed.names_taken)
-        problem = self._runtime.offline_problem()
-        network = f"It had a network: {problem}." if problem else "It had no way to another host."
-        said = [f"The server started from a copy of the {source.kind} {source.path.name}.", network]
-        self._recorder.note(" ".join([*said, *seed.notes]))
+        said = f"The server started from a copy of the {source.kind} {source.path.name}."
+        confinement = _CONFINED if node.sandbox.is_guarded else _SCREENED
+        self._recorder.note(" ".join([said, confinement, *seed.notes]))
         if MAY_BE_CUT_SHORT in seed.notes:
             rest = f"the rest of {source.path.name}, which may be cut short"
             self._recorder.history.record(Omitted([LeftOut(rest, MAY_BE_CUT_SHORT)]))

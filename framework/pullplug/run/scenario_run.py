@@ -13,6 +13,7 @@ from pullplug.history.events import Header
 from pullplug.history.file import HistoryReader
 from pullplug.history.recorder import Recorder
 from pullplug.nodes.node import Node
+from pullplug.nodes.private_logs import remove_rows
 from pullplug.results.model import Control, Ops, Result, Verdict
 from pullplug.run.auditor import Auditor
 from pullplug.run.kept_datadirs import KeptDatadirs
@@ -52,8 +53,8 @@ class ScenarioRun:
             """For joining threads that are blocked in a server, and return once it has gone."""
             self.runtime = undo.enter_context(contextlib.closing(options.new_runtime(target)))
             self.nodes = NodeSet(target, options, self.runtime, self.recorder)
-            self.after_servers.callback(self._remove_rows_from_logs)
-            self.loads = LoadSet(self.recorder, self.random)
+            self.after_servers.callback(remove_rows, self.recorder, target.engine.logs)
+            self.loads = LoadSet(self.recorder, self.random, options.reach)
             self.after_servers.callback(self.loads.join, options.deadlines.seconds())
             undo.callback(self._abandon)
             self.undo = undo.pop_all()
@@ -122,12 +123,6 @@ class ScenarioRun:
 
     def workload_tables(self) -> set[str]:
         return {name for table in self.judge.tables() for name in names_of(table)}
-
-    def _remove_rows_from_logs(self) -> None:
-        for node in self.nodes if self.recorder.hides_rows else ():
-            for path in self.recorder.folder.glob(f"{node.name}-boot*"):
-                lines = path.read_text(errors="replace").splitlines()
-                path.write_text("".join(f"{node.engine.logs.without_rows(x)}\n" for x in lines))
 
     def _abandon(self) -> None:
         for node in self.nodes:

@@ -85,7 +85,7 @@ class UserData:
                 may_fail = item.may_fail_check or item.name in repaired
                 if may_fail and not item.error and label not in reading.ignored:
                     with keeping_error(reader, item):
-                        item.error = next(iter(reader.check(item)), "")
+                        item.error = node.without_rows(next(iter(reader.check(item)), ""))
         for label, item in reading.objects.items():
             if not item.error or label in reading.ignored:
                 continue
@@ -215,7 +215,8 @@ class UserData:
         for item in tables:
             with keeping_error(reader, item):
                 if problems := reader.check(item, notes):
-                    yield Difference(item.label, Change.FAILS_CHECK, after=some(problems))
+                    shown = some(list(map(node.without_rows, problems)))
+                    yield Difference(item.label, Change.FAILS_CHECK, after=shown)
             if item.error and not item.locked:
                 yield Difference(item.label, Change.UNUSABLE, after=[item.error])
         for note in notes:

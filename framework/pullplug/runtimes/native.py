@@ -11,16 +11,17 @@ from pathlib import Path, PurePosixPath
 
 import psutil
 
-from pullplug.errors import Unavailable
+from pullplug.errors import PullplugError, Unavailable
 from pullplug.runtimes import sparse, volumes
+from pullplug.runtimes.confinement.bounds import NETWORK, Bounds, lies_in
 from pullplug.runtimes.keeper.client import Keeper
-from pullplug.runtimes.keeper.confinement import OFFLINE
 from pullplug.runtimes.link_shape import LinkReading, LinkShape
 from pullplug.runtimes.loop_disk import LoopDisk, disk_megabytes
 from pullplug.runtimes.mirror import mirror_tree
 from pullplug.runtimes.ports import LOOPBACK, reserve_port
 from pullplug.runtimes.rpc import RpcClient
-from pullplug.runtimes.sandbox import Endpoint, Launch, Layout, Link, SandboxRequest
+from pullplug.runtimes.sandbox import ELSEWHERE, Endpoint, Launch, Layout, Link, SandboxRequest
+from pullplug.runtimes.scratch import IN_MEMORY
 from pullplug.runtimes.stacks import thread_stacks
 from pullplug.runtimes.tap import selftest
 from pullplug.runtimes.tap.client import Tap
@@ -28,6 +29,7 @@ from pullplug.waiting import Deadlines
 
 # With these, a test server would report to the service manager as if it were the real one.
 _SYSTEMD_VARIABLES = ("NOTIFY_SOCKET", "LISTEN_")
+_SYSTEM = ("/usr/lib", "/etc/passwd")
 
 
 class NativeProcess:
@@ -73,6 +75,10 @@ class NativeProcess:
         except psutil.Error:
             return "The process had gone."
 
+    def refused(self) -> list[str]:
+        refusals = self._parent.call("refused", pid=self.pid)
+        return [f"{action} {name}" for name, action in refusals.items()]
+
     def _tree(self) -> list[psutil.Process]:
         leader = psutil.Process(self.pid)
         return [leader, *leader.children(recursive=True)]
@@ -83,11 +89,13 @@ class NativeSandbox:
         self._runtime = runtime
         self._mappable = request.mappable
         self._tap: Tap | None = None
-        self._namespace = request.name if request.networked else ""
-        if request.offline and not request.networked and not runtime.offline_problem():
-            self._namespace = OFFLINE
-        writable = (runtime.scratch(), runtime.sockets, *request.writes_only_to)
-        self._writable = list(map(str, writable)) if request.writes_only_to else []
+        means = runtime.keeper.means()
+        self.is_guarded = means.guard
+        self._namespace = request.name if request.networked or means.namespaces else ""
+        self.has_own_network = bool(self._namespace)
+        if self._namespace and not request.networked:
+            runtime.keeper.rpc.call("add_single", name=request.name)
+        self.writable = list(map(str, (runtime.scratch(), runtime.sockets, *request.writable)))
         self.root = inside = runtime.scratch() / request.name
         self.loop_disk: LoopDisk | None = None
         if request.real_fs:
@@ -144,16 +152,9 @@ class NativeSandbox:
             cwd=str(self.layout.root),
             log=str(log.absolute()),
             core_bytes=self._runtime.core_bytes,
+            bounds=asdict(self._bounds(launch)),
             # A tap is in the namespace already.
-            **(
-                {}
-                if tapped
-                else {
-                    "namespace": self._namespace,
-                    "writable": self._writable,
-                    "stand_ins": dict(launch.stand_ins),
-                }
-            ),
+            **({} if tapped else {"namespace": self._namespace}),
         )
         return NativeProcess(parent, pid)
 
@@ -193,6 +194,36 @@ class NativeSandbox:
             found.append(self._tap.log)
         for path in filter(Path.is_file, found):
             shutil.move(path, destination / f"{self._run.name}-{path.name}")
+
+    def _bounds(self, launch: Launch) -> Bounds:
+        means, layout = self._runtime.keeper.means(), self.layout
+        # libfaketime keeps its state in shared memory.
+        shared = [str(IN_MEMORY)] if "LD_PRELOAD" in launch.env else []
+        return Bounds(
+            folders=[*self.writable, *shared],
+            sockets=self.writable,
+            ports=[layout.port],
+            network=NETWORK if layout.peer else "",
+            stand_ins=self._stand_ins(launch),
+            landlock=means.landlock,
+            guarded=means.guard and not (launch.only_read and means.landlock and means.namespaces),
+        )
+
+    def _stand_ins(self, launch: Launch) -> dict[str, str]:
+        """A folder such as /tmp also has what the server needs, so only its parts are covered."""
+        if launch.elsewhere and not self._runtime.has_namespaces():
+            raise PullplugError(f"{launch.needs_mounts} Give a dump, or see `pullplug doctor`.")
+        needed = [*self.writable, launch.argv[0], os.path.realpath(launch.argv[0]), *_SYSTEM]
+        copies, found = self.root / "data" / ELSEWHERE, dict[str, str]()
+        waiting = sorted(map(PurePosixPath, launch.elsewhere), reverse=True)
+        while waiting:
+            folder = waiting.pop()
+            (copy := copies / folder.relative_to("/")).mkdir(parents=True, exist_ok=True)
+            if any(lies_in(each, [str(folder)]) for each in needed):
+                waiting += [folder / part.name for part in copy.iterdir()]
+            elif not lies_in(str(folder), found):
+                found[str(folder)] = f"{self.layout.data}/{ELSEWHERE}{folder}"
+        return found
 
     def _mark_durable(self) -> None:
         if self._tap:
@@ -252,9 +283,8 @@ class NativeRuntime:
         problem = selftest.tap_problem()
         return problem and f"The I/O tap does not work here: {problem}. {selftest.ADVICE}"
 
-    def offline_problem(self) -> str | None:
-        problem: str | None = self.keeper.rpc.call("offline_problem")
-        return problem
+    def has_namespaces(self) -> bool:
+        return self.keeper.means().namespaces
 
     def scratch(self) -> Path:
         return self._folder

@@ -10,6 +10,7 @@ EVERYWHERE = "0.0.0.0"
 """Only for a node in a network namespace or a container of its own."""
 # Below the ephemeral range, so that no outgoing connection takes one between two boots.
 _PORTS = range(20000, 27000)
+_claims: dict[int, socket.socket] = {}
 
 
 def reserve_port() -> socket.socket:
@@ -23,5 +24,11 @@ def reserve_port() -> socket.socket:
         except OSError:
             claim.close()
         else:
+            _claims[port] = claim
             return claim
     raise PullplugError(f"No port between {_PORTS.start} and {_PORTS.stop} is free on loopback.")
+
+
+def reserved_ports() -> list[int]:
+    """Those that this process holds now."""
+    return [port for port, claim in _claims.copy().items() if claim.fileno() >= 0]

@@ -52,18 +52,19 @@ class RpcServer:
 
     def __init__(self, connection: socket.socket, handlers: Handlers) -> None:
         self._socket = connection
-        self._requests = connection.makefile("rb")
+        self._unread = b""
         self._handlers = handlers
 
     def answer(self) -> bool:
-        """Serve one request. False means that pytest has gone."""
+        """Serve the requests that have come. False means that pytest has gone."""
         try:
-            line = self._requests.readline()
-            if not line.endswith(b"\n"):
+            if not (received := self._socket.recv(1 << 16)):
                 return False
-            request = json.loads(line)
-            reply = {"serial": request["serial"], **self._run(request)}
-            self._socket.sendall(json.dumps(reply).encode() + b"\n")
+            # After Ctrl-C two can come at once, and no poll would tell of the second.
+            *lines, self._unread = (self._unread + received).split(b"\n")
+            for request in map(json.loads, lines):
+                reply = {"serial": request["serial"], **self._run(request)}
+                self._socket.sendall(json.dumps(reply).encode() + b"\n")
         except ConnectionError:
             return False
         return True

@@ -1,6 +1,6 @@
 """The interfaces between a node and the place where it runs."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Protocol, runtime_checkable
@@ -11,6 +11,8 @@ from pullplug.runtimes.tap.client import Tap
 
 Link = tuple[str, str]
 """From one node to another, by their names."""
+ELSEWHERE = ".elsewhere"
+"""The folder in a copied datadir that has what the original keeps in other folders."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,8 @@ class Endpoint:
     socket: str = ""
     port: int = 0
     password: str = field(default="", repr=False)
+    hides_rows: bool = False
+    """The server holds the user's real rows, which its errors must not quote."""
 
 
 @dataclass(frozen=True)
@@ -61,8 +65,20 @@ class Launch:
     env: Mapping[str, str] = field(default_factory=dict)
     private_files: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Like `files`, but they hold the layout's password, and no report keeps them."""
-    stand_ins: Mapping[str, str] = field(default_factory=dict)
-    """For files outside its sandbox, the copy that a confined program gets in place of each."""
+    only_read: bool = False
+    """It gets no statement of the user's. If the kernel confines it, no guard needs to name what
+    that refuses, which would cost a sweep a twentieth of its rate."""
+    elsewhere: tuple[str, ...] = ()
+    """Folders outside the user's datadir that hold its tables. The program sees their copies,
+    which are under the same paths in the datadir's ELSEWHERE."""
+
+    @property
+    def needs_mounts(self) -> str:
+        """Why it cannot be started where there is no mount namespace."""
+        return (
+            f"Your datadir has tables in {self.elsewhere[0]}, and here a server cannot be given a "
+            "copy in that folder's place."
+        )
 
 
 @dataclass(frozen=True)
@@ -79,10 +95,8 @@ class SandboxRequest:
     """Put it on the runtime's private network."""
     real_fs: str = ""
     """Put the layout's root on this file system, on a loop device whose power can be cut."""
-    offline: bool = False
-    """Give it no way to another host, if the machine allows. The private network has none."""
-    writes_only_to: tuple[Path, ...] = ()
-    """If any are given, untapped programs can write only there and in the runtime's folders."""
+    writable: tuple[Path, ...] = ()
+    """Folders that it may write to, besides the runtime's own."""
     port: int = 0
     """Use this port and not a free one, for a copy of a datadir that names its port."""
 
@@ -102,6 +116,9 @@ class Process(Protocol):
 
     def stacks(self) -> str:
         """What each thread is doing, as well as can be told."""
+
+    def refused(self) -> list[str]:
+        """What it has been kept from doing, such as "write to /var/log/a.log"."""
 
 
 @runtime_checkable
@@ -132,6 +149,18 @@ class Sandbox(Protocol):
     @property
     def loop_disk(self) -> LoopDisk | None:
         """The real file system that was asked for, if any."""
+
+    @property
+    def is_guarded(self) -> bool:
+        """Whether each write and connection that leads outside is refused, and named."""
+
+    @property
+    def has_own_network(self) -> bool:
+        """Whether a port on which its server listens is out of this machine's reach."""
+
+    @property
+    def writable(self) -> Sequence[str]:
+        """The folders in which its server may write."""
 
     def local_root(self) -> Path:
         """The layout's root, as pytest can open it. Raises Unavailable if it cannot."""
@@ -187,8 +216,8 @@ class Runtime(Protocol):
     def tap_problem(self) -> str | None:
         """Why there can be no I/O tap here, with advice; None if there can."""
 
-    def offline_problem(self) -> str | None:
-        """Why an offline sandbox still has a network here; None if it has none."""
+    def has_namespaces(self) -> bool:
+        """Whether each server can get a network and mounts of its own."""
 
     def scratch(self) -> Path:
         """A folder on this machine that lasts as long as the runtime."""

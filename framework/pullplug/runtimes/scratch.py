@@ -6,6 +6,7 @@ Each holds a mark, which its maker keeps locked. The kernel unlocks it however a
 import contextlib
 import fcntl
 import os
+import re
 import shutil
 import stat
 import tempfile
@@ -63,6 +64,11 @@ def stale_folders(parent: Path) -> Iterator[Path]:
         except OSError:
             continue
         yield folder
+
+
+def is_for_containers(folder: Path) -> bool:
+    """Whether a scratch folder has the name by which its containers are labelled."""
+    return bool(re.fullmatch(f"{PREFIX}[0-9a-f]{{12}}", folder.name))
 
 
 def holds_a_mount(folder: Path) -> bool:

@@ -99,9 +99,10 @@ def named_action(name: str, sql: bool, database: str | None) -> Action:
     return Action(name, statements, len(statements) - 1, load="before")
 
 
-def program_action(words: Sequence[str], database: str | None) -> Action:
+def program_action(words: Sequence[str], database: str | None, shown: Sequence[str]) -> Action:
+    """`shown` are its words without their secrets."""
     check_command(words)
-    name = shortened(" ".join([Path(words[0]).name, *words[1:]]), 40)
+    name = shortened(" ".join([Path(words[0]).name, *shown[1:]]), 40)
     return Action(name, is_migration=True, program=words, database=database or DATABASE)
 
 

@@ -2,7 +2,8 @@
 
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from copy import deepcopy
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,11 +11,11 @@ from msgspec.structs import replace
 from pullplug.cases.plans.plan import SUFFIX
 from pullplug.crashmodel.models import DEFAULT_MODEL
 from pullplug.engines.identify import Target
+from pullplug.engines.statements import Command
 from pullplug.reports.configs import CONFIGS, ConfigCopy
 from pullplug.reports.origin import SOURCE, write_origin
-from pullplug.reports.redaction.files import redact_folder
 from pullplug.reports.redaction.redactor import Redactor
-from pullplug.reports.run import RunWriter, new_run, new_run_name
+from pullplug.reports.run import RunWriter, new_run, new_run_name, seal_result
 from pullplug.results.files import open_run_folder, write_json, write_whole
 from pullplug.results.model import (
     Amount,
@@ -68,6 +69,7 @@ class SweepReport:
         reports: Path,
         target: Target,
         options: RunOptions,
+        redactor: Redactor,
         arguments: Sequence[str],
         given: Sequence[str],
         configs: Sequence[ConfigCopy],
@@ -75,13 +77,16 @@ class SweepReport:
         """`given` are the options that bear on a verdict, as pytest takes them."""
         self.folder = reports / new_run_name()
         self._target, self._options, self._configs = target, options, configs
-        self._redactor = Redactor()
-        self._given = self._redactor.arguments(list(given))
-        self.run = new_run(self._redactor.arguments(list(arguments)))
-        self.run.known = list(options.known)
+        self._redactor, self._given = redactor, redactor.arguments(list(given))
+        self.run = new_run(list(arguments), options.known)
+        self.refused_connections: list[str] = []
         open_run_folder(self.folder)
-        self._writer = RunWriter(self.folder)
-        self._writer.write(self.run)
+        self._writer = RunWriter(self.folder, self.run, redactor, bool(options.data))
+        self._writer.write()
+
+    def learn(self, statements: Iterable[Command]) -> None:
+        """Know the secrets of these statements, before any message can quote one."""
+        _learn(statements, self._redactor)
 
     def add(self, group: Group, case: Case) -> Result:
         """Give a cause its folder, with the evidence, the record and the files that repeat it."""
@@ -92,7 +97,7 @@ class SweepReport:
         for file, content in judged.evidence.items():
             write_whole(folder / file, content)
         for suffix, text in exported(case, self._target.engine.identity, self._options.settings):
-            write_whole(folder / SOURCE / f"{_CASE}{suffix}", self._redactor.text(text).encode())
+            write_whole(folder / SOURCE / f"{_CASE}{suffix}", text.encode())
         for copy in self._configs:
             copy.write(folder / CONFIGS, copy.text)
         write_origin(folder, _CASE + SUFFIX, [copy.value(CONFIGS) for copy in self._configs])
@@ -102,7 +107,6 @@ class SweepReport:
             *self._keep(case, folder),
             *_live_notes(case),
         ]
-        redact_folder(folder, self._redactor, logs=True)
         places: list[list[Cell]] = [[place] for place in some(group.places)]
         title = f"{counted(group.count, 'state')} with this cause"
         result = replace(
@@ -115,7 +119,10 @@ class SweepReport:
             live_hits=(case.hits, len(case.live)) if case.live else None,
             measurements=[Measurement(title, ["Crash"], places)],
         )
-        return self._add(result)
+        # A search goes through thousands of tests, whose secrets have no bearing on each other.
+        redactor = deepcopy(self._redactor)
+        _learn(case.action.statements, redactor)
+        return self._add(seal_result(folder, result, redactor, self._options.show_rows))
 
     def add_migration(self, name: str, findings: list[Finding], is_unfinished: bool) -> None:
         """The result of running a migration again, unless that always went well."""
@@ -143,8 +150,7 @@ class SweepReport:
                 seconds=sweep.seconds,
             )
             self._add(result)
-        self.run.sweep, self.run.finished = sweep, finished
-        self._writer.write(self.run)
+        self._writer.finish(finished, sweep)
 
     def add_nothing_left(self, name: str) -> None:
         """A search whose earlier runs have swept every test is not a failure."""
@@ -165,9 +171,8 @@ class SweepReport:
         result = replace(result, seed=self._options.seed, options=self._given, fs_model=model)
         config = config_use(self._target.engine, self._options)
         result = replace(result, config=config, config_changes=changes)
-        self.run.results.append(self._redactor.result(result))
-        self._writer.update(self.run)
-        return self.run.results[-1]
+        result = replace(result, refused_connections=self.refused_connections)
+        return self._writer.add(replace(result, has_users_data=bool(self._options.data)))
 
     def _keep(self, case: Case, folder: Path) -> list[str]:
         material, state, record = case.material, case.judged.state, case.material.record
@@ -187,6 +192,11 @@ class SweepReport:
             )
             write_json(folder / f"{NODE}-datadir" / kept_datadirs.MANIFEST, manifest)
         return ["`pullplug recover` on this result's folder builds and recovers the state again."]
+
+
+def _learn(statements: Iterable[Command], redactor: Redactor) -> None:
+    for each in statements:
+        redactor.sql(each) if isinstance(each, str) else redactor.document(dict(each))
 
 
 def _live_notes(case: Case) -> list[str]:

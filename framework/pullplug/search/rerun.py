@@ -90,7 +90,8 @@ class Rerun:
 
     def _run(self, node: Node) -> str:
         with contextlib.closing(Proxy.of_node(node, self._action.database)) as proxy:
-            ended = run_program(proxy, self._action.program, node.recorder.folder / "program.log")
+            log, reach = node.recorder.folder / "program.log", self._sweeper.options.reach
+            ended = run_program(proxy, self._action.program, log, reach)
         return str(ended) if ended.status else ""
 
     def _send(self, node: Node, first: int) -> str:

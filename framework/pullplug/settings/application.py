@@ -3,10 +3,12 @@
 import re
 import shlex
 import sys
+from pathlib import Path
 
 import msgspec
 
 from pullplug.errors import PullplugError
+from pullplug.runtimes.confinement.bounds import ANYWHERE, host_and_port
 from pullplug.text import check_choice
 
 SERVER_FAULTS = ("lost-reply", "cut", "deadlock", "kill", "power-cut", "restart", "silence")
@@ -31,6 +33,7 @@ class AppSettings(
     database: str = ""
     at: str = ""
     start_timeout: float = 30
+    reach: list[str] = []
 
     def check(self) -> None:
         if not words_of(self.command):
@@ -44,6 +47,8 @@ class AppSettings(
             check_choice("fault", fault, (*SERVER_FAULTS, *CLUSTER_FAULTS))
         if self.topology:
             check_choice("topology", self.topology, TOPOLOGIES)
+        for address in self.reach:
+            parse_reach(address, Path())
         if not 0 < self.start_timeout <= 3600:
             raise PullplugError("start-timeout is more than 0 seconds, and 3600 at most.")
 
@@ -64,6 +69,22 @@ def words_of(command: list[str] | str) -> list[str]:
         return [sys.executable if word == "{python}" else word for word in words]
     except ValueError as error:
         raise PullplugError(f"Cannot split the command {command!r} into words: {error}.") from error
+
+
+def parse_reach(address: str, here: Path) -> str:
+    """Check a value of --reach. The path of a Unix socket is made absolute."""
+    if address == ANYWHERE or address.startswith("@"):
+        return address
+    if "/" in address and "://" not in address:
+        return str(here.absolute() / Path(address).expanduser())
+    try:
+        if "/" not in host_and_port(address)[0]:
+            return address
+    except ValueError:
+        pass
+    raise PullplugError(
+        f"--reach takes HOST:PORT, the path of a Unix socket or `{ANYWHERE}`, and not {address!r}."
+    )
 
 
 def confirmation_pattern(text: str) -> re.Pattern[str]:

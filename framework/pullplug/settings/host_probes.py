@@ -1,5 +1,6 @@
 """What this machine can do, each thing found by trying it."""
 
+import contextlib
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -7,10 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pullplug.builds.faketime import fast_clock_problem
+from pullplug.runtimes.keeper.client import Keeper
 from pullplug.runtimes.loop_disk import loop_disk_problem
 from pullplug.runtimes.sparse import hole_problem
 from pullplug.runtimes.tap import selftest
 from pullplug.runtimes.volumes import volume_problem
+from pullplug.waiting import Deadlines
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,16 @@ def _cores() -> str | None:
     return None if cores_stay_local() else advice
 
 
+def _confinement() -> str | None:
+    with contextlib.closing(Keeper(Deadlines())) as keeper:
+        if keeper.means().guard:
+            return None
+    return (
+        "It takes Linux 5.5 or newer. Here, statements that lead outside are refused by their "
+        "text, and a program runs only with --reach any."
+    )
+
+
 def _program(name: str) -> Callable[[], str | None]:
     return lambda: None if shutil.which(name) else f"Install {name}."
 
@@ -44,7 +57,10 @@ PROBES = (
     Probe("real_fs", "the kernel's own power cut, --real-fs", lambda: loop_disk_problem("ext4")),
     Probe("cores", "keeping the core of a server that crashes", _cores),
     Probe("gdb", "backtraces of a server that hangs", _program("gdb")),
-    Probe("namespaces", "clusters, and real small volumes", volume_problem),
+    Probe(
+        "namespaces", "clusters, real small volumes, and tables outside a datadir", volume_problem
+    ),
+    Probe("confinement", "keeping servers and programs from your files and hosts", _confinement),
     Probe("hole_punching", "page compression", lambda: hole_problem(Path(tempfile.gettempdir()))),
     Probe("rsync", "copies of sparse files", _program("rsync")),
     Probe("sysbench", "sysbench as background load", _program("sysbench")),

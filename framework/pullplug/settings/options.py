@@ -1,5 +1,6 @@
 """What the user asked of a whole run."""
 
+import os
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from pullplug.engines.data.source import DataSource
 from pullplug.engines.engine import Engine
 from pullplug.engines.families import SERVER_VARIABLES
 from pullplug.engines.identify import Target
+from pullplug.engines.safe_options import secret_variables
 from pullplug.engines.setup import Setting
 from pullplug.errors import PullplugError
 from pullplug.history.events import Limits
@@ -42,6 +44,10 @@ class RunOptions:
     """What servers start from. Each comes from `parse_data`."""
     show_rows: bool = False
     """Let results quote the rows of that data, and keep datadirs that hold them."""
+    writable: tuple[Path, ...] = ()
+    """Folders outside pullplug's own that servers may write to."""
+    reach: tuple[str, ...] = ()
+    """What the user's programs may connect to, besides pullplug's addresses."""
     backlog_bytes: int | None = None
     """How much log the user's data is timed with. None is as much as the server allows."""
     known: tuple[Known, ...] = ()
@@ -65,7 +71,9 @@ class RunOptions:
             return DockerRuntime(image, self.work_dir)
         from pullplug.runtimes.native import NativeRuntime
 
-        return NativeRuntime(self.work_dir, self.deadlines, self.keep_bytes, SERVER_VARIABLES)
+        # A core file holds its server's environment.
+        hidden = (*SERVER_VARIABLES, *secret_variables(os.environ))
+        return NativeRuntime(self.work_dir, self.deadlines, self.keep_bytes, hidden)
 
     def adapted(self, engine: Engine) -> Adapted | None:
         """The user's configs, made safe for this server; None if it has none."""
@@ -89,6 +97,12 @@ class RunOptions:
         """What was done to the user's config file for this server; empty if it has none."""
         adapted = self.adapted(engine)
         return adapted.changes if adapted else []
+
+
+def writable_folder(given: str | Path, here: Path) -> Path:
+    if not (folder := (here / Path(given).expanduser()).resolve()).is_dir():
+        raise PullplugError(f"Servers cannot be let write to {given}, which is not a folder.")
+    return folder
 
 
 def parse_write_concern(text: str) -> dict[str, Any]:

@@ -15,8 +15,9 @@ from pathlib import Path
 import psutil
 
 from pullplug.errors import TimedOut
-from pullplug.runtimes.keeper.client import Keeper
-from pullplug.waiting import Deadlines
+from pullplug.nodes.node import Node
+from pullplug.text import shortened
+from pullplug.workloads.program_keeper import ProgramKeeper
 
 # Each of the two outputs has a terminal of its own, so that neither can split a line of the other.
 _SEPARATE_ERRORS = ["/bin/sh", "-c", 'exec "$@" 2>"$0"']
@@ -39,9 +40,11 @@ class AppProcess:
         folder: Path,
         log: Path,
         on_line: Callable[[str], None],
-        deadlines: Deadlines,
+        node: Node,
+        reach: Sequence[str],
     ) -> None:
-        self._on_line, self._deadlines = on_line, deadlines
+        """`node` is one of the servers that it works on."""
+        self._on_line, self._deadlines, self._recorder = on_line, node.deadlines, node.recorder
         self._lines: deque[str] = deque(maxlen=_KEPT_LINES)
         self._logged_bytes = self._unlogged = 0
         self._failure: Exception | None = None
@@ -50,15 +53,10 @@ class AppProcess:
             self._log = undo.enter_context(log.open("w", encoding="utf-8"))
             self._unfinished: dict[int, bytes] = {}
             out, errors = self._open_terminal(undo), self._open_terminal(undo)
-            # When pytest ends, however it does, the keeper kills all that descends from it.
-            self._keeper = undo.enter_context(contextlib.closing(Keeper(deadlines)))
-            self._pid: int = self._keeper.rpc.call(
-                "spawn",
-                argv=[*_SEPARATE_ERRORS, errors, *argv],
-                env={**env, **_PLAIN_OUTPUT},
-                cwd=str(folder),
-                log=out,
-            )
+            self.keeper = ProgramKeeper(reach, node.deadlines)
+            undo.callback(self.keeper.close)
+            words = [*_SEPARATE_ERRORS, errors, *argv]
+            self._pid = self.keeper.spawn(words, {**env, **_PLAIN_OUTPUT}, folder, out)
             self._undo = undo.pop_all()
         self._status: int | None = None
         self._reader = threading.Thread(target=self._read, name=log.stem, daemon=True)
@@ -67,7 +65,7 @@ class AppProcess:
     def status(self) -> int | None:
         """The exit status, negative for a signal. Once there is one, every line has been read."""
         if self._status is None and not self._ending.is_set():
-            self._status = self._keeper.rpc.call("status", pid=self._pid)
+            self._status = self.keeper.status(self._pid)
             if self._status is not None:
                 self._finish_reading()
         if self._failure:
@@ -75,7 +73,8 @@ class AppProcess:
         return self._status
 
     def last_lines(self, count: int) -> list[str]:
-        return [line[:300] for line in self._lines.copy() if line.strip()][-count:]
+        lines = [line for line in self._lines.copy() if line.strip()][-count:]
+        return [shortened(self._recorder.without_quoted_values(line), 300) for line in lines]
 
     def listening_on(self) -> list[tuple[str, int]]:
         """Each IP address and TCP port on which it or a child listens."""
@@ -92,7 +91,7 @@ class AppProcess:
     def stop(self) -> None:
         """Send SIGTERM, and soon after end all that is left."""
         if self.status() is None and not self._ending.is_set():
-            self._keeper.rpc.call("signal", pid=self._pid, number=signal.SIGTERM)
+            self.keeper.signal(self._pid, signal.SIGTERM)
             with contextlib.suppress(TimedOut):
                 self._deadlines.until(lambda: self.status() is not None, "its end", _GRACE_SECONDS)
         self.close()

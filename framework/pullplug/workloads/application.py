@@ -24,6 +24,7 @@ from pullplug.settings.application import confirmation_pattern
 from pullplug.text import counted
 from pullplug.workloads.app_process import AppProcess
 from pullplug.workloads.program import check_command
+from pullplug.workloads.program_keeper import never_connected
 from pullplug.workloads.stored_keys import StoredKeys
 
 RESUME_SECONDS = 35
@@ -50,6 +51,7 @@ class Program:
     ready: str = ""
     folder: Path = field(default_factory=Path.cwd)
     start_seconds: float = 30
+    reach: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,11 @@ class AppRun:
         """When each was first confirmed, in that order."""
         with self._lock:
             return dict(self._confirmed)
+
+    def refused(self) -> list[str]:
+        """The addresses from which it and its driver have been kept."""
+        processes = filter(None, (self._service, self._driver))
+        return [address for process in processes for address in process.keeper.refused()]
 
     def longest_gap(self) -> float:
         return round(max((b - a for a, b in pairwise(self._times[:])), default=0.0), 3)
@@ -176,6 +183,12 @@ class AppRun:
         self._proxy.check()
         for node in self._proxy.nodes:
             node.watch()
+        if self._service and not self._proxy.traffic.connections:
+            has_long_confirmed = self._times and (
+                self._history.now() - self._times[0] > self._deadlines.seconds(_CATCH_UP_SECONDS)
+            )
+            if has_long_confirmed or self._service.keeper.has_long_been_refused():
+                self._require_connection()
         if self._service and not self._stopped and (status := self._service.status()):
             if self._recorder.latest_fault is self._earlier_fault:
                 raise self.unproven(f"{describe_exit(status)} before any fault")
@@ -183,8 +196,8 @@ class AppRun:
 
     def unproven(self, what: str) -> Inconclusive:
         """The error for an application that did not get far enough. `what` follows "and"."""
-        lines = self._last_lines()
-        output = f"Its last output: {' | '.join(lines)}" if lines else "It printed nothing."
+        self._require_connection()
+        output = self._output()
         if self._proxy.traffic.commits and not self._times:
             output = f"Check the pattern, and that it flushes each line. {output}"
         keys = counted(self.confirmations, "key") if self._times else "nothing"
@@ -210,6 +223,8 @@ class AppRun:
 
     def read(self, node: Node, admin: Admin) -> Iterator[events.Event]:
         """For each audit."""
+        if self._times:
+            self._require_connection()
         final, start = self._stopped or not self._service, self._history.now()
         stored, confirmed = self.keys.read_from(node), self.confirmed_keys()
         (self.keys.require_match if self._stopped else self.keys.note_matches)(stored, confirmed)
@@ -231,6 +246,16 @@ class AppRun:
         for process in filter(None, (self._driver, self._service)):
             process.close()
         self._claim.close()
+
+    def _require_connection(self) -> None:
+        if self._service and not self._proxy.traffic.connections:
+            status = self._service.status()
+            ended = "" if status is None else f"It {describe_exit(status)}. "
+            raise never_connected("The application", self.refused(), ended + self._output())
+
+    def _output(self) -> str:
+        lines = self._last_lines()
+        return f"Its last output: {' | '.join(lines)}" if lines else "It printed nothing."
 
     def _end(self) -> None:
         with self._lock:
@@ -285,7 +310,15 @@ class AppRun:
         address, log = self._database.address, self._recorder.folder / f"{name}.log"
         argv = fill_in(list(map(str, words)), address.places() | {"app_port": str(self.port)})
         env = address.environment() | {"APP_PORT": str(self.port)}
-        return AppProcess(argv, env, self.program.folder, log, self._on_line, self._deadlines)
+        return AppProcess(
+            argv,
+            env,
+            self.program.folder,
+            log,
+            self._on_line,
+            self._proxy.nodes[0],
+            self.program.reach,
+        )
 
     def _on_line(self, line: str) -> None:
         if self.program.ready and self.program.ready in line:

@@ -52,4 +52,4 @@ class JobRun(RepeatedProgram):
     def _end(self) -> None:
         if pid := self._pid:
             super().pause()
-            self._ending = self._keeper.rpc.call("status", pid=pid)
+            self._ending = self._keeper.status(pid)

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Sequence
+from itertools import chain
 from pathlib import Path
 from random import Random
 
@@ -12,11 +13,13 @@ from pullplug.history.events import Reading, Table
 from pullplug.history.recorder import Recorder
 from pullplug.nodes.node import Node
 from pullplug.proxy.address import Address
+from pullplug.proxy.forwarder import forward
+from pullplug.proxy.listener import Listener
 from pullplug.proxy.proxy import Proxy
 from pullplug.workloads.application import ApplicationFailed, AppRun
 from pullplug.workloads.client_pool import ClientPool
 from pullplug.workloads.job import JobRun
-from pullplug.workloads.program import RepeatedProgram
+from pullplug.workloads.program import RepeatedProgram, own_port
 from pullplug.workloads.route import Route
 from pullplug.workloads.router import RouterProcess
 from pullplug.workloads.tables import TABLE_KINDS
@@ -24,7 +27,10 @@ from pullplug.workloads.workload import Workload
 
 
 class LoadSet:
-    def __init__(self, recorder: Recorder, random: Random) -> None:
+    def __init__(self, recorder: Recorder, random: Random, reach: Sequence[str]) -> None:
+        self.reach = list(reach)
+        """What the programs that are started from now on may connect to."""
+        self._forwarders: dict[Node, Listener] = {}
         self._recorder, self._random = recorder, random
         self._pools: list[ClientPool] = []
         self._programs: list[RepeatedProgram] = []
@@ -52,12 +58,14 @@ class LoadSet:
         self, node: Node, words: Sequence[str], ready: str, address: Address | None = None
     ) -> RepeatedProgram:
         log = self._recorder.folder / f"{self._recorder.new_name('command')}.log"
-        self._programs.append(RepeatedProgram(node, words, log, ready, address))
+        self._offer_own_port(node)
+        self._programs.append(RepeatedProgram(node, words, log, self.reach, ready, address))
         return self._programs[-1]
 
     def add_job(self, node: Node, words: Sequence[str], address: Address | None) -> JobRun:
         log = self._recorder.folder / f"{self._recorder.new_name('job')}.log"
-        self._programs.append(job := JobRun(node, words, log, address=address))
+        self._offer_own_port(node)
+        self._programs.append(job := JobRun(node, words, log, self.reach, address=address))
         return job
 
     def add_proxy(self, proxy: Proxy) -> Proxy:
@@ -78,6 +86,12 @@ class LoadSet:
         programs = [each.program for each in self._applications]
         own = [(words, p.folder) for p in programs for words in (p.words, p.drive) if words]
         return [*own, *((words, Path.cwd()) for words in others)]
+
+    def refused_connections(self) -> list[str]:
+        refused = [each.refused() for each in self._applications]
+        refused += [each.refused() for each in self._programs]
+        refused += [each.refused() for each in self._routers]
+        return list(dict.fromkeys(chain(*refused)))
 
     def on(self, *nodes: Node) -> list[ClientPool]:
         return [pool for pool in self._pools if any(node in pool.nodes for node in nodes)]
@@ -164,10 +178,16 @@ class LoadSet:
             router.close()
         for proxy in self._proxies:
             proxy.close()
+        for forwarder in self._forwarders.values():
+            forwarder.close()
 
     def join(self, seconds: float) -> None:
         for pool in self._pools:
             pool.join(seconds)
+
+    def _offer_own_port(self, node: Node) -> None:
+        if node.sandbox.has_own_network and own_port(node) and node not in self._forwarders:
+            self._forwarders[node] = forward(own_port(node), node.endpoint)
 
     def _table_name(self, workload: Workload) -> str:
         return self._recorder.new_name(type(workload).__name__.lower())

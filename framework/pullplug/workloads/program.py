@@ -10,8 +10,8 @@ from pullplug.engines.engine import DATABASE
 from pullplug.errors import PullplugError
 from pullplug.nodes.node import Node
 from pullplug.proxy.address import Address, fill_in, own_environment
-from pullplug.runtimes.keeper.client import Keeper
 from pullplug.runtimes.ports import LOOPBACK
+from pullplug.workloads.program_keeper import ProgramKeeper
 
 _OVER_AND_OVER = ["/bin/sh", "-c", 'while :; do "$@" || exit; done', "sh"]
 ONCE_SECONDS = 3600
@@ -20,7 +20,7 @@ ONCE_SECONDS = 3600
 def needs_address(node: Node, argv: Sequence[str]) -> bool:
     """Whether a command's words ask for the stable address, and not for the server's own port."""
     words = " ".join(map(str, argv))
-    return "{user}" in words or "{url}" in words or ("{port}" in words and not _own_port(node))
+    return "{user}" in words or "{url}" in words or ("{port}" in words and not own_port(node))
 
 
 def check_command(argv: Sequence[str], folder: Path = Path()) -> None:
@@ -30,7 +30,7 @@ def check_command(argv: Sequence[str], folder: Path = Path()) -> None:
         raise PullplugError(f"There is no program {argv[0]} to run.")
 
 
-def _own_port(node: Node) -> int:
+def own_port(node: Node) -> int:
     """Where the server itself listens on loopback, or 0."""
     sandbox = node.sandbox
     listens = node.setup.replica_set and not (sandbox.layout.peer or node.setup.users_mb)
@@ -43,6 +43,7 @@ class RepeatedProgram:
         node: Node,
         argv: Sequence[str],
         log: Path,
+        reach: Sequence[str],
         ready: str = "",
         address: Address | None = None,
     ) -> None:
@@ -50,7 +51,8 @@ class RepeatedProgram:
         check_command(argv)
         self._address = address
         self.node, self._argv, self._log, self._ready = node, list(map(str, argv)), log, ready
-        self._keeper = Keeper(node.deadlines)
+        self._keeper = ProgramKeeper(reach, node.deadlines)
+        self.refused = self._keeper.refused
         self._pid: int | None = None
         self._stopped = False
 
@@ -90,14 +92,15 @@ class RepeatedProgram:
 
     def check(self) -> None:
         if self._pid is not None and (status := self._status()) and self.node.running:
-            said = self._log.read_text(errors="replace").strip().splitlines()[-3:]
+            output = self.node.recorder.without_quoted_values(self._log.read_text(errors="replace"))
+            said = output.strip().splitlines()[-3:]
             raise PullplugError(
                 f"The load {self._argv[0]} ended with status {status}: {' | '.join(said)[:500]}"
             )
 
     def pause(self) -> None:
         if self._pid is not None:
-            self._keeper.rpc.call("signal", pid=self._pid, number=signal.SIGKILL)
+            self._keeper.signal(self._pid, signal.SIGKILL)
             self.node.deadlines.until(self._ended, f"{self._argv[0]} to end")
             self._pid = None
 
@@ -105,14 +108,13 @@ class RepeatedProgram:
         self._keeper.close()
 
     def _status(self) -> int | None:
-        status: int | None = self._keeper.rpc.call("status", pid=self._pid)
-        return status
+        return None if self._pid is None else self._keeper.status(self._pid)
 
     def _ended(self) -> bool:
         return self._status() is not None
 
     def _spawn(self, argv: Sequence[str]) -> int:
-        endpoint, port, text = self.node.sandbox.endpoint, _own_port(self.node), " ".join(argv)
+        endpoint, port, text = self.node.sandbox.endpoint, own_port(self.node), " ".join(argv)
         places = {
             "socket": endpoint.socket,
             "host": LOOPBACK if port else "localhost",
@@ -130,4 +132,4 @@ class RepeatedProgram:
             if "{socket}" in text and "{user}" not in text:  # It signs in as root.
                 places |= {"host": "localhost", "password": endpoint.password}
         words, log = fill_in(argv, places), str(self._log.absolute())
-        return int(self._keeper.rpc.call("spawn", argv=words, env=env, cwd=os.getcwd(), log=log))
+        return self._keeper.spawn(words, env, Path.cwd(), log, endpoint)

@@ -14,7 +14,9 @@ from pullplug.workloads.program import check_command
 
 
 class RouterProcess:
-    def __init__(self, proxy: Proxy, words: Sequence[str], config: str, scratch: Path) -> None:
+    def __init__(
+        self, proxy: Proxy, words: Sequence[str], config: str, scratch: Path, reach: Sequence[str]
+    ) -> None:
         check_command(words)
         recorder, self._deadlines = proxy.nodes[0].recorder, proxy.nodes[0].deadlines
         self.words, name = words, recorder.new_name("router")
@@ -29,7 +31,10 @@ class RouterProcess:
         path.write_text(fill_in([config], places)[0], encoding="utf-8")
         argv, log = fill_in(list(map(str, words)), places), recorder.folder / f"{name}.log"
         env = proxy.address.environment()
-        self._process = AppProcess(argv, env, Path.cwd(), log, lambda line: None, self._deadlines)
+        self._process = AppProcess(
+            argv, env, Path.cwd(), log, lambda line: None, proxy.nodes[0], reach
+        )
+        self.refused = self._process.keeper.refused
 
     def wait_until_listening(self) -> None:
         def listens() -> bool:

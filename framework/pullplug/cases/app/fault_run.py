@@ -19,7 +19,7 @@ from pullplug.operations.applications import add_application
 from pullplug.proxy.interception import Interception
 from pullplug.results.model import FaultKind
 from pullplug.run.scenario_run import ScenarioRun
-from pullplug.settings.application import CLUSTER_FAULTS, AppSettings, words_of
+from pullplug.settings.application import CLUSTER_FAULTS, AppSettings, parse_reach, words_of
 from pullplug.text import listed
 from pullplug.workloads.application import ApplicationFailed, Program
 
@@ -67,6 +67,7 @@ class FaultRun:
             settings.ready,
             folder,
             settings.start_timeout,
+            [parse_reach(each, folder) for each in settings.reach],
         )
         first = lab.run.nodes[
             self._target.primary.name if isinstance(self._target, Cluster) else self._target.name

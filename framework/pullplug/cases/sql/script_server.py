@@ -91,7 +91,7 @@ class ScriptServer:
                 raise
             if strict:
                 self.fail(statement, error)
-            yield b"error", str(error).encode()
+            yield b"error", f"{error.whole_message} (error {error.code})".encode()
 
     def leave_out_statements(self, kind: str) -> None:
         """List the statements that are not compared because the data is harmed already."""

@@ -13,6 +13,7 @@ from typing import IO
 from pullplug.engines.data.source import as_utf8
 from pullplug.engines.sql import words
 from pullplug.errors import PullplugError, os_errors
+from pullplug.text import shortened
 
 _SANDBOX = rb"/\*M?!999999\\-[^\n]*\*/"
 # What may come before a statement. Versioned comments and hints are part of one.
@@ -63,8 +64,7 @@ class Statement:
         return words.verb(self.text)
 
     def __str__(self) -> str:
-        text = " ".join(self.text[:400].decode(errors="replace").split())
-        return text if len(text) <= 70 else f"{text[:70]}..."
+        return shortened(self.text[:700].decode(errors="replace"), 70)
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import re
 from pullplug.engines.config.model import Entry, UserConfig
 from pullplug.engines.config.mongod_conf import OLD_STYLE
 from pullplug.engines.safe_options import is_safe_option
-from pullplug.engines.setup import REMOVED
 from pullplug.engines.sql.options import option_line
+from pullplug.text import REMOVED
 
 _SERVER_GROUP = re.compile(r"(mysqld|mariadbd?)(-[\d.]+)?|(client-)?server|galera|mysql_cluster")
 # With its slash, it is dropped like a path wherever this copy is run.

@@ -50,7 +50,7 @@ def layout_options(folder: Path) -> list[Option]:
     return [(option, str(bool(given.get(key))).lower()) for key, option in _LAYOUT.items()]
 
 
-@classified()
+@classified(hides_rows=True)
 def is_member(session: MongoSession) -> bool:
     """Whether the data is that of a replica set's member."""
     return "oplog.rs" in session.client.local.list_collection_names()
@@ -58,7 +58,7 @@ def is_member(session: MongoSession) -> bool:
 
 def cut_ties(session: MongoSession) -> Iterator[str]:
     """Forget the replica set and the sharded cluster. Yields what has been switched off."""
-    with classified():
+    with classified(hides_rows=True):
         client = session.client
         if client.local["system.replset"].find_one():
             yield "Its replica set's configuration and oplog were removed."

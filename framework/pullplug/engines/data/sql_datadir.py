@@ -12,6 +12,8 @@ from pullplug.engines.data.source import DataSource
 from pullplug.engines.identity import Identity
 from pullplug.engines.setup import Option
 from pullplug.errors import PullplugError
+from pullplug.runtimes.sandbox import ELSEWHERE
+from pullplug.text import listed
 
 PERSISTED = "mysqld-auto.cnf"
 _LOG = r"(?!aria_log\.).*\.\d{6,}(\.idx)?"
@@ -27,6 +29,7 @@ _BINLOG = re.compile(r"(.+)\.\d{6,}")
 # Recovery reads the newest binlog, and MariaDB's may go back to its last checkpoint.
 _BINLOGS_NEEDED = 3
 _NAMES_FILES = re.compile(r"mysql\.ibd|ib_logfile\d+|#innodb_redo/#ib_redo\d+")
+_PARTITIONS_FOLDER = re.compile(rb"(?:DATA|INDEX) DIRECTORY = '(/[^']*)'")
 _LONGEST_PATH = 512
 _DEFAULT_PAGE = 16384
 _DEFAULT_SYSTEM_MB = 12
@@ -39,8 +42,8 @@ class SqlDatadir:
     """What every server on these files must be started with."""
     binlogs: list[str] = field(default_factory=list)
     """Those that a recovery needs in order to decide on prepared transactions."""
-    remote: list[str] = field(default_factory=list)
-    """The tablespaces from other folders. Redo records name the originals by absolute paths."""
+    elsewhere: list[str] = field(default_factory=list)
+    """The other folders that have its tables. The copy keeps what they hold under ELSEWHERE."""
     notes: list[str] = field(default_factory=list)
     older: bool = False
     """An older release series made it, and its system tables need a program to upgrade them."""
@@ -72,7 +75,7 @@ def survey(source: DataSource, server: Identity) -> SqlDatadir:
             "InnoDB's files elsewhere, give a folder with links to them all, or a backup."
         )
     _check_maker(source, found, server)
-    _take_remote_tables(folder, found)
+    _take_remote_tables(folder, found, server)
     _take_binlogs(folder, found)
     _read_fixed_settings(found, server)
     if (persisted := folder / PERSISTED).is_file():
@@ -134,28 +137,48 @@ def _newest_system_table(files: Files) -> Version:
     return (newest // 10000, newest // 100 % 100) if newest else ()
 
 
-def _take_remote_tables(folder: Path, found: SqlDatadir) -> None:
-    """Bring tablespaces from elsewhere into the copy, where InnoDB looks for them first."""
-    files = found.files
-    for name in [name for name in files if name.endswith(".isl")]:
-        remote = folder / files.pop(name).read_text(errors="surrogateescape").strip()
-        if not remote.is_file():
-            raise PullplugError(f"{folder / name} leads to {remote}, which is not there.")
-        found.remote.append(f"{name.removesuffix('.isl')}.ibd")
-        files[found.remote[-1]] = remote
-    # MySQL 8 has their paths in its dictionary, or after a crash in its redo log. It finds a
-    # moved file by the number in it.
+def _take_remote_tables(folder: Path, found: SqlDatadir, server: Identity) -> None:
+    """Definitions, links and redo records all name the originals, so the copies get their paths."""
+    files, places = found.files, set[Path]()
+
+    def take(source: Path, path: Path, in_database: bool) -> None:
+        if not path.parent.is_dir():
+            raise PullplugError(
+                f"{folder} has a table in {path.parent}, which is not on this machine. Make an "
+                "empty folder there, or give a dump."
+            )
+        files[f"{ELSEWHERE}{path.parent.resolve()}/{path.name}"] = source
+        places.add(path.parents[in_database])
+
+    for name, link in [each for each in files.items() if each[0].endswith(".isl")]:
+        remote = folder / link.read_text(errors="surrogateescape").strip()
+        # A backup has the table beside the link, and the link leads to the running server's.
+        source = files.pop(f"{name.removesuffix('.isl')}.ibd", remote)
+        if not source.is_file():
+            raise PullplugError(f"{link} leads to {remote}, which is not there.")
+        take(source, remote, in_database="/" in name)
+    # Rebuilding a partitioned table of any engine makes its files where its definition says.
+    for name in (name for name in list(files) if name.endswith(".par")):
+        definition = files.get(f"{name.removesuffix('.par')}.frm", files[name]).read_bytes()
+        named = (Path(os.fsdecode(each)) for each in _PARTITIONS_FOLDER.findall(definition))
+        places.update(filter(Path.is_dir, named))
+    # MySQL 8 has their paths in its dictionary, or after a crash in its redo log.
     naming = [path for name, path in files.items() if _NAMES_FILES.fullmatch(name)]
     stamped = [(path, path.stat().st_ctime_ns) for path in naming if "mysql.ibd" in files]
     for text in sorted({text for each in stamped for text in _paths_in(*each)}):
         path = _existing_tail(text.decode(errors="surrogateescape"))
         if path and not path.resolve().is_relative_to(folder.resolve()):
             in_database = path.parent.name in files and path.suffix == ".ibd"
-            name = f"{path.parent.name}/{path.name}" if in_database else path.name
-            if files.setdefault(name, path) is path:
-                found.remote.append(name)
-    if found.remote:
-        found.notes.append("Its tablespaces from other folders were copied into the datadir.")
+            take(files.pop(f"{path.parent.name}/{path.name}", path), path, in_database)
+    if not places:
+        return
+    found.elsewhere = sorted({str(place.resolve()) for place in places})
+    if "mysql.ibd" in files:
+        found.options.append(("innodb_directories", ";".join(sorted(map(str, places)))))
+    else:
+        hiding = "ignore_db_dirs" if server.family == "mariadb" else "ignore_db_dir"
+        found.options.append((hiding, ELSEWHERE))
+    found.notes.append(f"Its tables in {listed(found.elsewhere)} were copied too.")
 
 
 @cache
@@ -180,8 +203,8 @@ def _existing_tail(text: str) -> Path | None:
 def _take_binlogs(folder: Path, found: SqlDatadir) -> None:
     indexes = [path for path in folder.glob("*.index") if "relay" not in path.name]
     for index in sorted(indexes, key=lambda path: path.stat().st_mtime, reverse=True):
-        listed = index.read_text(errors="surrogateescape").splitlines()[-_BINLOGS_NEEDED:]
-        for line in filter(_BINLOG.fullmatch, listed):
+        newest = index.read_text(errors="surrogateescape").splitlines()[-_BINLOGS_NEEDED:]
+        for line in filter(_BINLOG.fullmatch, newest):
             name = PurePosixPath(line).name
             if path := next(filter(Path.is_file, (folder / name, folder / line)), None):
                 found.files[name] = path

@@ -41,8 +41,6 @@ _ENGINE_REPLACED, _NO_DATABASE, _ACCOUNT_EXISTS = "1266", "1046", "1396"
 _UNKNOWN_DATABASE = "1049"
 # The database or the account is there already.
 _HARMLESS = {"1007": rb"CREATE", _ACCOUNT_EXISTS: rb"CREATE\s+(USER|ROLE)"}
-# These errors quote the user's rows.
-_QUOTING = ("1062", "1064", "1292", "1300", "1366", "1367", "1411", "1525", "1586", "3140")
 _HINTS = {
     "1273": "The dump is of another family or a newer version. Choose that one with --dbms.",
     "1064": "The dump is damaged, cut short, or of another family or version.",
@@ -93,10 +91,9 @@ class DumpLoader:
                 try:
                     self._run(text)
                 except DatabaseError as error:
-                    said = f"error {error.code}" if error.code in _QUOTING else error
                     raise PullplugError(
                         f"{path}, line {line}: the server refused this {verb(text[:200])} "
-                        f"statement: {said}. {_HINTS.get(error.code, '')}".rstrip()
+                        f"statement: {error}. {_HINTS.get(error.code, '')}".rstrip()
                     ) from None
                 self._progress.advance(len(text))
         self._db.execute("COMMIT")

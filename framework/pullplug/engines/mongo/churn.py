@@ -13,7 +13,7 @@ _SPECIAL = ('"capped"', '"timeseries"', '"encryptedFields"')
 
 
 class MongoChurn:
-    @classified()
+    @classified(hides_rows=True)
     def __init__(
         self, session: object, objects: Sequence[tuple[StoredObject, int]], random: Random
     ) -> None:

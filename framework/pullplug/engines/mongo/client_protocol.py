@@ -59,7 +59,7 @@ class MongoClientProtocol:
             note_command(writes, ANY, word, subject)
 
     def stored_keys(self, session: Session, database: str, query: str) -> Counter[str]:
-        with classified():
+        with classified(as_mongo(session).hides_rows):
             documents = as_mongo(session).client[database].cursor_command(_command(query))
             return Counter(key for document in documents for key in _keys(document))
 

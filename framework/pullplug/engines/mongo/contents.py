@@ -33,66 +33,66 @@ class MongoContents:
         self._lasting: dict[str, Document] = {}
         """For each collection, a filter for the documents that no TTL index is about to delete."""
 
-    @classified()
     def objects(self, database: str = "", tables_only: bool = False) -> list[StoredObject]:
-        client, found = self._session.client, []
-        for name in [database] if database else set(client.list_database_names()) - _SERVERS_OWN:
-            for entry in client[name].list_collections():
-                is_view = entry["type"] == "view"
-                if not entry["name"].startswith(_INTERNAL) and not (is_view and tables_only):
-                    kind = ObjectKind.VIEW if is_view else ObjectKind.TABLE
-                    found.append(StoredObject(kind, name, entry["name"], has_rows=not is_view))
-        return found if database or tables_only else [*found, *self._users_and_roles()]
+        with classified(self._session.hides_rows):
+            client, found = self._session.client, []
+            for name in (
+                [database] if database else set(client.list_database_names()) - _SERVERS_OWN
+            ):
+                for entry in client[name].list_collections():
+                    is_view = entry["type"] == "view"
+                    if not entry["name"].startswith(_INTERNAL) and not (is_view and tables_only):
+                        kind = ObjectKind.VIEW if is_view else ObjectKind.TABLE
+                        found.append(StoredObject(kind, name, entry["name"], has_rows=not is_view))
+            return found if database or tables_only else [*found, *self._users_and_roles()]
 
-    @classified()
     def describe(self, item: StoredObject) -> None:
-        if not item.database:
-            return
-        collection, options = self._session.client[item.database][item.name], self._options_of(item)
-        item.definition = _text(options)
-        if item.kind == ObjectKind.VIEW:
-            collection.find_one()
-            return
-        indexes = sorted(collection.list_indexes(), key=lambda index: str(index["name"]))
-        item.definition = "\n".join([item.definition, *map(_text, indexes)])
-        time_field = options.get("timeseries", {}).get("timeField", "_id")
-        lifetimes = [
-            (next(iter(index["key"])), index.get("expireAfterSeconds")) for index in indexes
-        ]
-        expiring = [
-            {field: {"$lte": _EXPIRY_HORIZON - timedelta(seconds=min(float(seconds), 2**31))}}
-            for field, seconds in [*lifetimes, (time_field, options.get("expireAfterSeconds"))]
-            if isinstance(seconds, int | float)
-        ]
-        self._lasting[item.label] = {"$nor": expiring} if expiring else {}
-        if expiring:
-            item.rows_left_out = "those that its TTL deletes within a day were not read"
+        with classified(self._session.hides_rows):
+            if not item.database:
+                return
+            collection, options = (
+                self._session.client[item.database][item.name],
+                self._options_of(item),
+            )
+            item.definition = _text(options)
+            if item.kind == ObjectKind.VIEW:
+                collection.find_one()
+                return
+            indexes = sorted(collection.list_indexes(), key=lambda index: str(index["name"]))
+            item.definition = "\n".join([item.definition, *map(_text, indexes)])
+            time_field = options.get("timeseries", {}).get("timeField", "_id")
+            lifetimes = [
+                (next(iter(index["key"])), index.get("expireAfterSeconds")) for index in indexes
+            ]
+            expiring = [
+                {field: {"$lte": _EXPIRY_HORIZON - timedelta(seconds=min(float(seconds), 2**31))}}
+                for field, seconds in [*lifetimes, (time_field, options.get("expireAfterSeconds"))]
+                if isinstance(seconds, int | float)
+            ]
+            self._lasting[item.label] = {"$nor": expiring} if expiring else {}
+            if expiring:
+                item.rows_left_out = "those that its TTL deletes within a day were not read"
 
     def rows(self, item: StoredObject) -> Iterator[Cells]:
         return (row for documents in self.ranges(item) for row in documents.read())
 
     def ranges(self, item: StoredObject) -> Iterator[RowRange]:
         collection = self._session.client[item.database][item.name]
-        with classified():
+        with classified(self._session.hides_rows):
             yield from document_ranges(collection.find_raw_batches(self._lasting[item.label]))
 
     def watch_log(self, read_log: Callable[[], list[str]]) -> None:
         """`validate` says the same whoever has opened a collection."""
 
-    @classified()
     def check(self, item: StoredObject, notes: list[str] | None = None) -> list[str]:
-        collection, options = self._session.client[item.database][item.name], self._options_of(item)
-        if notes is not None and "timeseries" not in options:
-            quick, real = collection.estimated_document_count(), collection.count_documents({})
-            if quick != real:
-                notes.append(
-                    f"The quick count of {item.label} was {quick:,}; the true count is {real:,}. "
-                    "MongoDB documents that the count may drift in a crash, until `validate` runs."
-                )
-        problems = _validate(self._session, item.database, item.name)
-        # The server never holds a clustered collection to its cap.
-        is_capped = options.get("capped") and "clusteredIndex" not in options
-        return [*problems, *(self._over_limit(item, options) if is_capped else ())]
+        with classified(self._session.hides_rows):
+            options = self._options_of(item)
+            if notes is not None and "timeseries" not in options:
+                notes += self._drift(item)
+            problems = _validate(self._session, item.database, item.name)
+            # The server never holds a clustered collection to its cap.
+            is_capped = options.get("capped") and "clusteredIndex" not in options
+            return [*problems, *(self._over_limit(item, options) if is_capped else ())]
 
     def diagnose(self, item: StoredObject, files: Mapping[str, int]) -> list[Cause | Evidence]:
         if item.kind != ObjectKind.TABLE:
@@ -110,6 +110,15 @@ class MongoContents:
 
     def is_lock_timeout(self, error: DatabaseError) -> bool:
         return error.code in _LOCK_TIMEOUTS
+
+    def _drift(self, item: StoredObject) -> Iterator[str]:
+        collection = self._session.client[item.database][item.name]
+        quick, real = collection.estimated_document_count(), collection.count_documents({})
+        if quick != real:
+            yield (
+                f"The quick count of {item.label} was {quick:,}; the true count is {real:,}. "
+                "MongoDB documents that the count may drift in a crash, until `validate` runs."
+            )
 
     def _options_of(self, item: StoredObject) -> Document:
         listed = self._session.client[item.database].list_collections(filter={"name": item.name})

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pullplug.builds.build import Build
 from pullplug.engines.engine import DATABASE
 from pullplug.engines.identity import Identity
-from pullplug.engines.mongo import options
+from pullplug.engines.mongo import messages, options
 from pullplug.engines.mongo.admin import MongoAdmin
 from pullplug.engines.mongo.client_protocol import MongoClientProtocol
 from pullplug.engines.mongo.logs import MONGO_LOGS
@@ -75,6 +75,9 @@ class MongoEngine:
     def client_command(self, endpoint: Endpoint) -> list[str]:
         client = (endpoint.socket and self.build.program("mongosh", "mongo")) or "mongosh"
         return [str(client), address(endpoint, DATABASE)]
+
+    def quoted_values(self, code: str, message: str) -> list[str]:
+        return messages.values(code, message)
 
     def client_protocol(self) -> MongoClientProtocol:
         return MongoClientProtocol()

@@ -4,25 +4,43 @@ import json
 import re
 
 from pullplug.engines.logs import LogPatterns
-from pullplug.engines.setup import REMOVED
+from pullplug.text import REMOVED
 
 # The attributes that hold documents, their keys, or commands with either.
 _ROWS = re.compile(
     r"(?i)command|cmd.*|crud|query|op|oplog.?entry|entry|doc.*|.*obj|record|.*keys?|keyValue"
-    r"|keyString|_?id|results?|min|max|chunk|range"
+    r"|keyString|_?id|results?|min|max|chunk|range|errInfo|filter|pipeline|consideredValue"
 )
-_QUOTED_KEY = re.compile(r'dup key:(?:[^"\\]|\\.)*')
+# Those whose text is known to be safe. The storage engine's messages are about files and pages.
+_SAFE_TEXTS = re.compile(
+    r"(?i)ns|.*(namespace|uuid|name|file|path|version|state|host|port|type|ident|uri|phase|module)"
+    r"|db|index|collection|remote|client|expr|codeName|error_str|category|verbose_level|a|b|o|s|C|s\+"
+)
+_STORAGE_ENGINE = re.compile(r"WiredTiger|Writing fatal message")
 
 
 def _without_rows(line: str) -> str:
     try:
-        entry = json.loads(line := _QUOTED_KEY.sub(REMOVED, line))
-        if not (quoting := list(filter(_ROWS.fullmatch, entry["attr"]))):
-            return line
-        entry["attr"] |= dict.fromkeys(quoting, REMOVED)
-    except (ValueError, KeyError, TypeError):
-        return line
-    return json.dumps(entry, separators=(",", ":"))
+        entry = json.loads(line)
+        kept = _without_documents(entry["attr"], bool(_STORAGE_ENGINE.search(entry["msg"])))
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return re.sub(r"dup key:.*", REMOVED, line)
+    return (
+        line if kept == entry["attr"] else json.dumps(entry | {"attr": kept}, separators=(",", ":"))
+    )
+
+
+def _without_documents(value: object, is_safe_text: bool) -> object:
+    if isinstance(value, dict):
+        return {
+            name: REMOVED
+            if _ROWS.fullmatch(name)
+            else _without_documents(inner, is_safe_text or bool(_SAFE_TEXTS.fullmatch(name)))
+            for name, inner in value.items()
+        }
+    if isinstance(value, list):
+        return [_without_documents(item, is_safe_text) for item in value]
+    return REMOVED if isinstance(value, str) and not is_safe_text else value
 
 
 def _render(line: str) -> str:

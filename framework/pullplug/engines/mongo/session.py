@@ -17,6 +17,7 @@ from pymongo.monitoring import CommandListener
 from pymongo.write_concern import WriteConcern
 
 from pullplug.engines.engine import DATABASE
+from pullplug.engines.mongo.messages import without_values
 from pullplug.engines.session import DatabaseError
 from pullplug.errors import Unavailable
 from pullplug.runtimes.ports import LOOPBACK
@@ -49,6 +50,7 @@ class MongoSession:
         listeners: Sequence[CommandListener] = (),
     ) -> None:
         _knock(endpoint)
+        self.hides_rows = endpoint.hides_rows
         self.tag = f"pullplug-{uuid.uuid4().hex[:12]}"
         self.write_concern = WriteConcern(**write_concern)
         self.client: pymongo.MongoClient[Document] = pymongo.MongoClient(
@@ -76,7 +78,7 @@ class MongoSession:
 
     def command(self, command: str | Mapping[str, Any], database: str = "admin") -> Document:
         """Run a command. Errors are raised as DatabaseError, with the server's code."""
-        with classified():
+        with classified(self.hides_rows):
             return self.client[database].command(
                 command if isinstance(command, str) else {**command}
             )
@@ -86,7 +88,7 @@ class MongoSession:
 
         The driver's own methods retry a commit whatever they are told, and hide a failed abort.
         """
-        with classified():
+        with classified(self.hides_rows):
             reply = self.client[database].command(command, session=session)
             if doubt := reply.get("writeConcernError"):
                 raise errors.WriteConcernError(doubt["errmsg"], doubt["code"], doubt)
@@ -121,8 +123,8 @@ def address(endpoint: Endpoint, database: str = "") -> str:
 
 
 @contextlib.contextmanager
-def classified() -> Iterator[None]:
-    """Raise the driver's errors as DatabaseError."""
+def classified(hides_rows: bool = False) -> Iterator[None]:
+    """Raise the driver's errors as DatabaseError. With `hides_rows`, they quote no document."""
     try:
         yield
     except errors.PyMongoError as error:
@@ -131,13 +133,16 @@ def classified() -> Iterator[None]:
         code = getattr(error, "code", None) or details.get("code")
         doubtful = isinstance(error, errors.WriteConcernError) or "writeConcernError" in details
         unsent = isinstance(error, errors.ServerSelectionTimeoutError)
+        said = str(details.get("errmsg") or error)
+        if hides_rows and not isinstance(error, errors.ConnectionFailure):
+            said = without_values(str(code), str(details.get("codeName", "")), said)
         raise DatabaseError(
             str(code or type(error).__name__),
-            str(details.get("errmsg") or error)[:300],
+            said[:300],
             refused=unsent or (code in _REFUSALS and not doubtful),
             disconnected=code is None,
             transient=code in _TRANSIENT,
-        ) from error
+        ) from None
 
 
 def _knock(endpoint: Endpoint) -> None:

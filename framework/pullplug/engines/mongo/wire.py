@@ -20,6 +20,7 @@ _OP_REPLY, _OP_QUERY, _OP_MSG = 1, 2004, 2013
 _HAS_CHECKSUM, _MORE_TO_COME = 1, 2
 _MAX_MESSAGE_BYTES = 64 << 20
 _MAX_WRITES = 100
+_HAS_ERROR = b"\x02errmsg\0"
 _TLS_HELLO, _TLS_HANDSHAKE_FAILURE = b"\x16\x03\x01", b"\x15\x03\x03\x00\x02\x02\x28"
 _LAZY: CodecOptions[RawBSONDocument] = CodecOptions(
     RawBSONDocument,
@@ -109,7 +110,7 @@ class MongoConversation:
                 message = self._with_public_addresses(message)
             elif self._name in _LOGINS:
                 self._signed_in |= _body(message).get("done") is True
-            elif request.writes:
+            elif request.writes or _HAS_ERROR in message:
                 reply = _outcome(_body(message))
             out(message)
         return reply
@@ -206,4 +207,6 @@ def _error(code: int, name: str, text: str) -> dict[str, Any]:
 def _outcome(answer: Command) -> Reply:
     problems = [*answer.get("writeErrors", ()), answer.get("writeConcernError")]
     problem = next(filter(None, problems), None) if answer.get("ok") else answer
-    return Reply(str(problem.get("code", "unknown")) if problem else "")
+    if not problem:
+        return Reply()
+    return Reply(str(problem.get("code", "unknown")), str(problem.get("errmsg", "")))

@@ -15,6 +15,7 @@ from pullplug.engines.sql.admin import SqlAdmin
 from pullplug.engines.sql.client_protocol import SqlClientProtocol
 from pullplug.engines.sql.clustering import cluster_capabilities
 from pullplug.engines.sql.encryption import KEY_FILE, keyring_for
+from pullplug.engines.sql.messages import ErrorMessages
 from pullplug.engines.sql.object_files import objects_of
 from pullplug.engines.sql.session import SqlSession
 from pullplug.engines.sql.tools import SqlTools
@@ -56,6 +57,7 @@ class SqlEngine:
         self.identity = identity
         self.mariadb = identity.family == "mariadb"
         self.logs = log_patterns(identity.family)
+        self._messages = ErrorMessages(build)
 
     @cached_property
     def capabilities(self) -> frozenset[str]:
@@ -151,6 +153,9 @@ class SqlEngine:
         client = self.build.program("mariadb", "mysql") or "mysql"
         return [str(client), "--no-defaults", "-uroot", f"--socket={endpoint.socket}", DATABASE]
 
+    def quoted_values(self, code: str, message: str) -> list[str]:
+        return self._messages.values(int(code), message)
+
     def client_protocol(self) -> SqlClientProtocol:
         return SqlClientProtocol(self.identity)
 
@@ -162,7 +167,7 @@ class SqlEngine:
         )
         annotate = "binlog_annotate_row_events" if self.mariadb else "binlog_rows_query_log_events"
         session.execute(f"SET {annotate} = 1, completion_type = 0")
-        session.watcher = StatementWatcher(writes, DATABASE) if writes else None
+        session.watchers += [StatementWatcher(writes, DATABASE)] if writes else []
         return session
 
     def admin(self, endpoint: Endpoint, setup: Setup, seconds: float) -> SqlAdmin:
@@ -173,4 +178,5 @@ class SqlEngine:
     ) -> SqlSession:
         # MySQL 8's way of checking a password needs a private channel.
         tls = bool(endpoint.password) and not self.mariadb and self.identity.version >= (8,)
-        return SqlSession(endpoint, seconds, database, tls, galera)
+        messages = self._messages if endpoint.hides_rows else None
+        return SqlSession(endpoint, seconds, database, tls, galera, messages)

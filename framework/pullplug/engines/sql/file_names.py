@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from pullplug.runtimes.sandbox import ELSEWHERE
+
 
 def encoded(name: str) -> str:
     """A pattern for a name on disk, where each unusual character is @ and a code of 2 or 4."""
@@ -27,6 +29,8 @@ def orphans(database: str, tables: Iterable[str], files: Iterable[str]) -> list[
     """The table files in a database's folder that belong to none of its tables."""
     owned = [re.compile(table_files(database, table, "ibd|frm"), re.I) for table in tables]
     # Full-text and vector indexes have tables of their own.
-    candidate = re.compile(rf"{encoded(database)}/(?!fts_|.*#i#)[^/]+\.(ibd|frm)", re.I)
+    candidate = re.compile(
+        rf"({re.escape(ELSEWHERE)}/(.*/)?)?{encoded(database)}/(?!fts_|.*#i#)[^/]+\.(ibd|frm)", re.I
+    )
     found = filter(candidate.fullmatch, files)
-    return sorted(path for path in found if not any(own.match(path) for own in owned))
+    return sorted(path for path in found if not any(own.search(path) for own in owned))

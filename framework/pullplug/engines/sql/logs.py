@@ -3,7 +3,7 @@
 import re
 
 from pullplug.engines.logs import LogPatterns
-from pullplug.engines.setup import REMOVED
+from pullplug.text import REMOVED
 
 _CRASH = r"got signal \d+|got exception 0x|Assertion failure|Failing assertion|Assertion .* failed"
 _ERROR = r"\[ERROR\]|\[FATAL\]|^\S*(mysqld|mariadbd): |cannot execute|Fatal error"
@@ -11,15 +11,24 @@ _ROLLBACK = (
     r"Starting in background the rollback",
     r"Rollback of non-prepared transactions completed",
 )
-# Dumps of pages and records, a crashed thread's statement, and errors that quote a key.
+# Dumps of pages and records, statements, and rows that CHECK TABLE or a replica could not place.
 _ROWS = re.compile(
-    r"(?<=; hex ).*|(?<= asc ).*|\b[0-9a-f]{64,}\b|(?<=Duplicate entry ).*|(?<=Query: ).*"
-    r"|(?<=TUPLE ).*|(?<=RECORD\().*"
+    r"(?:(?<=; hex )|(?<= asc )|(?<=Query: )|(?<=Statement: )|(?<=TUPLE )|(?<=RECORD\()"
+    r"|(?<=misplaced row)|(?<=wrong partition)|(?<=incorrect record)|(?<=partition for value )"
+    r"|(?<=Event Scheduler: \[)).*|\b[0-9a-f]{64,}\b"
+)
+_CRASHED_QUERY = re.compile(r"^(Query \(\w+\): ).*")
+# A quote is known to be safe if it holds a file's path, or a name after a word that says so.
+_QUOTE = re.compile(
+    r"(?i)(?:\b(?:table|column|key|index|database|tablespace|constraint|trigger|plugin|variable"
+    r"|option|engine|partition|channel|socket|file|version|log):? '[\w$#@./-]*'(?:\.'[\w$#@-]+')?"
+    r"|'\.{0,2}/[\w$#@./-]+'|(?<=[a-z])'(?=[a-z]))|(?P<unknown>'.*'(?= for key ')|'.*)"
 )
 
 
 def _without_rows(line: str) -> str:
-    return _ROWS.sub(REMOVED, re.sub(r"^(Query \(\w+\): ).*", rf"\1{REMOVED}", line))
+    line = _ROWS.sub(REMOVED, _CRASHED_QUERY.sub(rf"\1{REMOVED}", line))
+    return _QUOTE.sub(lambda found: f"'{REMOVED}'" if found["unknown"] else found[0], line)
 
 
 MYSQL_LOGS = LogPatterns(

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable
 
+from pullplug.runtimes.sandbox import ELSEWHERE
+
 _FILE = re.compile(
-    r"data/(?P<database>[^/.]+)"
+    rf"data/({re.escape(ELSEWHERE)}/(.*/)?(?=[^/]+/[^/]+$))?(?P<database>[^/.]+)"
     r"(/(?P<name>[^/.]+?)(#[Pp]#[^/]*)?\.(frm|ibd|isl|par|TRG|TRN|MYD|MYI|MAD|MAI|CSV|CSM))?"
 )
 # In a file's name, most ASCII signs are written as @ and four hexadecimal digits.

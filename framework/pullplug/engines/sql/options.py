@@ -8,6 +8,7 @@ from pullplug.engines.identity import Identity
 from pullplug.engines.setup import Option, Setup, effective_value
 from pullplug.engines.sql.account import ACCOUNT_FILE
 from pullplug.engines.sql.encryption import keyring_for
+from pullplug.engines.sql.messages import messages_file
 from pullplug.errors import PullplugError
 from pullplug.runtimes.ports import EVERYWHERE
 from pullplug.runtimes.sandbox import Layout
@@ -41,8 +42,6 @@ DEFER_FLUSH = {
 _NO_TELEMETRY: tuple[Option, ...] = (("loose_percona_telemetry_disable", "1"),)
 # PXC would wait 10 s before each stop, so that a proxy can notice.
 _PROMPT_STOP: tuple[Option, ...] = (("loose_pxc_maint_transition_period", "0"),)
-# An installed server first, then a CMake build tree.
-_MESSAGES = ("share/english", "share/*/english", "sql/share/english")
 
 # These place the server and connect it to the harness.
 OWNED = re.compile(
@@ -152,7 +151,7 @@ def _placement(build: Build, mariadb: bool, layout: Layout, tapped: bool) -> lis
         ("pid_file", str(layout.run / "db.pid")),
         ("core_file", None),
     ]
-    if messages := build.find(*(f"{folder}/errmsg.sys" for folder in _MESSAGES)):
+    if messages := messages_file(build):
         options.append(("lc_messages_dir", str(messages.parent.parent)))
     if plugins := build.find(*PLUGIN_FOLDERS):
         options.append(("plugin_dir", str(plugins)))

@@ -11,6 +11,7 @@ from pymysql.constants import COMMAND, SERVER_STATUS
 from pymysql.cursors import SSCursor
 
 from pullplug.engines.session import DatabaseError
+from pullplug.engines.sql.messages import ErrorMessages
 from pullplug.errors import Unavailable
 from pullplug.runtimes.ports import LOOPBACK
 from pullplug.runtimes.sandbox import Endpoint
@@ -48,13 +49,15 @@ class SqlSession:
         database: str | None,
         tls: bool = False,
         galera: bool = False,
+        messages: ErrorMessages | None = None,
     ) -> None:
-        self._galera = galera
+        """With `messages`, the server's errors lose the values that they quote."""
+        self._galera, self._messages = galera, messages
         # A start-up is polled, and the driver takes a millisecond to describe each refusal.
         if endpoint.socket and not os.path.exists(endpoint.socket):
-            raise _classified(pymysql.OperationalError(2003, "The server has no socket"), galera)
-        self.watcher: Callable[[str | bytes], object] | None = None
-        """Is shown each statement before it is sent."""
+            raise self._classified(pymysql.OperationalError(2003, "The server has no socket"))
+        self.watchers: list[Callable[[str | bytes], object]] = []
+        """These are shown each statement before it is sent."""
         try:
             self.connection: Connection[Any] = pymysql.connect(
                 unix_socket=endpoint.socket or None,
@@ -73,28 +76,28 @@ class SqlSession:
                 write_timeout=seconds,
             )
         except (pymysql.MySQLError, OSError) as error:
-            raise _classified(error, galera=self._galera) from error
+            raise self._classified(error) from None
         self._cursor = self.connection.cursor()
         self.tag = str(self.connection.thread_id())  # type: ignore[no-untyped-call]
 
     def execute(self, statement: str, arguments: Sequence[object] | None = None) -> int:
         """Run a statement, with `%s` for each argument. Returns how many rows it changed."""
-        if self.watcher:
-            self.watcher(statement)
+        for watcher in self.watchers:
+            watcher(statement)
         try:
             changed: int = self._cursor.execute(statement, arguments)
         except (pymysql.MySQLError, OSError) as error:
-            raise _classified(error, galera=self._galera) from error
+            raise self._classified(error) from None
         return changed
 
     def change_rows(self, statement: str) -> int:
         """As `execute`, for a statement with no arguments and no result. It skips the cursor."""
-        if self.watcher:
-            self.watcher(statement)
+        for watcher in self.watchers:
+            watcher(statement)
         try:
             changed: int = self.connection.query(statement)
         except (pymysql.MySQLError, OSError) as error:
-            raise _classified(error, galera=self._galera) from error
+            raise self._classified(error) from None
         return changed
 
     def query(
@@ -110,8 +113,8 @@ class SqlSession:
 
     def stream(self, statement: bytes) -> Iterator[tuple[bytes | None, ...]]:
         """The rows of all its results, undecoded and one at a time."""
-        if self.watcher:
-            self.watcher(statement)
+        for watcher in self.watchers:
+            watcher(statement)
         connection = self.connection
         usual = connection.decoders, connection.use_unicode, connection.encoding
         # The driver still decodes the columns' names, which may be in any character set.
@@ -123,7 +126,7 @@ class SqlSession:
                 while cursor.nextset():
                     yield from cursor
         except (pymysql.MySQLError, OSError) as error:
-            raise _classified(error, galera=self._galera) from error
+            raise self._classified(error) from None
         finally:
             connection.decoders, connection.use_unicode, connection.encoding = usual
 
@@ -136,7 +139,7 @@ class SqlSession:
         try:
             self.connection.ping(reconnect=False)  # An error does not bring the server's status.
         except (pymysql.MySQLError, OSError) as error:
-            raise _classified(error, galera=self._galera) from error
+            raise self._classified(error) from None
         status: int = self.connection.server_status  # type: ignore[attr-defined]
         return bool(status & SERVER_STATUS.SERVER_STATUS_IN_TRANS)
 
@@ -168,6 +171,22 @@ class SqlSession:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _classified(self, error: Exception) -> DatabaseError:
+        numbered = isinstance(error, pymysql.MySQLError) and len(error.args) > 1
+        code = error.args[0] if numbered else 0
+        said = str(error.args[1] if numbered else error) or "The connection is closed"
+        is_ours = not code or code in _CLIENT_ERRORS
+        conflict = code == _GROUP_CONFLICT or (self._galera and code == _GALERA_CONFLICT)
+        return DatabaseError(
+            str(code),
+            self._messages.without_values(code, said) if self._messages and not is_ours else said,
+            refused=code in _REFUSALS and not conflict,
+            disconnected=is_ours or code in _DISCONNECT_CODES,
+            transient=code in _TRANSIENT,
+            conflict=conflict,
+            whole_message=said,
+        )
+
 
 def as_sql(session: object) -> SqlSession:
     if not isinstance(session, SqlSession):
@@ -184,17 +203,3 @@ def any_certificate() -> ssl.SSLContext:
 
 def quote_name(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
-
-
-def _classified(error: Exception, galera: bool) -> DatabaseError:
-    numbered = isinstance(error, pymysql.MySQLError) and len(error.args) > 1
-    code = error.args[0] if numbered else 0
-    conflict = code == _GROUP_CONFLICT or (galera and code == _GALERA_CONFLICT)
-    return DatabaseError(
-        str(code),
-        str(error.args[1] if numbered else error) or "The connection is closed",
-        refused=code in _REFUSALS and not conflict,
-        disconnected=not code or code in _CLIENT_ERRORS or code in _DISCONNECT_CODES,
-        transient=code in _TRANSIENT,
-        conflict=conflict,
-    )

@@ -112,7 +112,7 @@ class SqlConversation:
             self._state = Transaction(self._state.autocommit)
         else:
             self._note_status(reply.status, self._if_successful.writes)
-        return Reply(str(reply.error or ""))
+        return Reply(str(reply.error or ""), reply.message)
 
     def fail(self, request: Request, error: str) -> str:
         code, state, message = _ERRORS[error]

@@ -66,7 +66,7 @@ class ReplyReader:
 
     def __init__(self, server: Stream, out: Callable[[bytes], None], has_eofs: bool) -> None:
         self._server, self._out, self._has_eofs = server, out, has_eofs
-        self.error = 0
+        self.error, self.message = 0, ""
         self.status: int | None = None
         """The server's flags, from the last packet that had them."""
 
@@ -76,6 +76,7 @@ class ReplyReader:
         self._out(packet)
         if packet[HEADER] == ERR:
             self.error = int.from_bytes(packet[HEADER + 1 : HEADER + 3], "little")
+            self.message = packet[HEADER + 9 :].decode(errors="replace")  # After its SQLSTATE.
         return packet
 
     def results(self, send_file: Callable[[], None]) -> None:

@@ -11,7 +11,7 @@ from pullplug.results.causes import Symptom
 from pullplug.results.model import Finding, Kind, RecoveryKind, Result, Verdict
 from pullplug.results.recovery_times import describe_largest
 from pullplug.results.run import Run
-from pullplug.text import counted, listed
+from pullplug.text import counted, kept_from, listed
 
 _HARMS: dict[str, str] = {
     Kind.LOST_WRITE: "acknowledged writes were lost",
@@ -58,6 +58,7 @@ def answer_of(run: Run) -> Answer:
     parts = [
         ("Tested", scope.tested(run)),
         *_found(groups),
+        ("Refused", _refused(run)),
         ("Migration", _migration(run)),
         ("Allowed", _allowed(results)),
         ("Recovery", _recovery(results)),
@@ -117,6 +118,12 @@ def _found(groups: list[CauseGroup]) -> Iterator[tuple[str, Iterator[str]]]:
     if rest := groups[_SHOWN_CAUSES:]:
         known = sum(group.verdict == Verdict.KNOWN for group in rest)
         yield "Also", iter([f"{counted(len(rest), 'more cause')}, {known:,} of them known."])
+
+
+def _refused(run: Run) -> Iterator[str]:
+    addresses = (each for result in run.results for each in result.refused_connections)
+    if said := kept_from(list(dict.fromkeys(addresses)), "Your program"):
+        yield said
 
 
 def _migration(run: Run) -> Iterator[str]:

@@ -1,7 +1,6 @@
 """Runs a bundle's scenario again, in a folder of its own."""
 
 import os
-import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from pullplug.reports.naming import exact_server, name_in
 from pullplug.reports.origin import SOURCE
 from pullplug.results.files import RESULTS, inside, read_run
 from pullplug.results.model import Result
+from pullplug.runtimes.interrupts import run_child
 from pullplug.runtimes.scratch import empty_folder
 
 _CONFIG = "--dbms-config="
@@ -74,7 +74,7 @@ class Replay:
             environment = {k: v for k, v in os.environ.items() if k != "PYTEST_ADDOPTS"}
             command += self.arguments(folder)
             settings.touch()  # The bundle of a sweep has none.
-            subprocess.run(command, env=environment)
+            run_child(command, environment)
         ran = latest.resolve() != before and (latest / RESULTS).exists()
         if not ran or not (run := read_run(latest)).results or not run.finished:
             raise PullplugError("The scenario was not replayed to its end; pytest says why above.")

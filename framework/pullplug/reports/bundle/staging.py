@@ -14,6 +14,7 @@ from pullplug.history.file import HISTORY
 from pullplug.reports.configs import CONFIGS
 from pullplug.reports.logs import read_ends
 from pullplug.reports.origin import ORIGIN, SOURCE
+from pullplug.reports.redaction.commands import CREDENTIALS, is_credentials_file
 from pullplug.reports.redaction.files import (
     OPTION_FILES,
     is_operation,
@@ -57,7 +58,9 @@ class Staging:
             name = path.relative_to(folder)
             copy = target / name
             copy.parent.mkdir(parents=True, exist_ok=True)
-            if name.parts[0] == SOURCE:
+            if name.parts[0] == SOURCE and is_credentials_file(path):
+                self.cut.append(f"{name} was left out, since {CREDENTIALS}.")
+            elif name.parts[0] == SOURCE:
                 self._source(path, copy, name)
             elif path.name == HISTORY:
                 with path.open("rb") as lines, copy.open("wb") as file:

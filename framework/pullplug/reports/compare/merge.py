@@ -9,6 +9,7 @@ from pullplug.errors import PullplugError, os_errors
 from pullplug.reports.compare.merge_sweeps import merged_sweep
 from pullplug.reports.config_advice import answer
 from pullplug.reports.naming import CaseKey, case_key
+from pullplug.reports.redaction.redactor import Redactor
 from pullplug.reports.run import RunWriter
 from pullplug.results.files import folder_of, make_folder, read_run
 from pullplug.results.model import Result
@@ -34,6 +35,8 @@ def merge(paths: list[Path], out: Path) -> Run:
         results=[],
     )
     make_folder(out)
+    private = any(result.has_users_data for run in runs for result in run.results)
+    writer = RunWriter(out, merged, Redactor(), private)
     repeats: Counter[tuple[CaseKey, str]] = Counter()
     for folder, run in shards.items():
         for result in sorted(run.results, key=lambda result: result.repeat):
@@ -42,7 +45,7 @@ def merge(paths: list[Path], out: Path) -> Run:
             merged.results.append(replace(result, repeat=repeats[case], folder=name))
             repeats[case] += 1
     merged.answer = [] if merged.sweep else answer(merged.results)
-    RunWriter(out).write(merged)
+    writer.write()
     return merged
 
 

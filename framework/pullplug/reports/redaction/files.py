@@ -10,15 +10,19 @@ import msgspec
 import tomli_w
 import webencodings
 import yaml
+import zstandard
 
 from pullplug.engines.config.mycnf import without_comment
 from pullplug.errors import PullplugError
 from pullplug.history.file import HISTORY
+from pullplug.nodes.private_logs import PROGRAMS_LOG
+from pullplug.reports.redaction.commands import redact_command, redact_command_line
 from pullplug.reports.redaction.python_source import redact_python
 from pullplug.reports.redaction.redactor import Redactor
 from pullplug.results.files import write_json, write_whole
 
 OPTION_FILES = (".cnf", ".conf")
+_CHUNK_BYTES = 4 << 20
 
 
 def read_text(path: Path) -> str:
@@ -36,7 +40,7 @@ def write_text(path: Path, text: str) -> None:
 def redact_text(name: str, text: str, redactor: Redactor) -> str:
     """Redact a file's text in the way that suits its name, so that it can still be used."""
     match Path(name).suffix.lower():
-        case ".sql":
+        case ".sql" | ".test":
             # The second round finds the secrets that the first learnt only further down.
             first = redactor.sql(text)
             return redactor.sql(first) if first != text else text
@@ -79,13 +83,29 @@ def redact_folder(folder: Path, redactor: Redactor, logs: bool) -> None:
         options = kept["setup"]["options"]
         options[:] = [(name, value and redactor.option(name, value)) for name, value in options]
         write_json(path, redactor.record(kept))
-    if not (logs or redactor.knows_secrets):
-        return
-    for path in (*folder.glob("*.log"), *folder.glob("*.txt")):
+
+    def may_hold_secret(path: Path) -> bool:
+        is_programs = bool(PROGRAMS_LOG.match(path.name))
+        return logs or redactor.knows_secrets or is_programs or holds_any(path, redactor.sought())
+
+    for path in filter(may_hold_secret, (*folder.glob("*.log"), *folder.glob("*.txt"))):
         redact_file(path, redactor)
-    if (history := folder / HISTORY).exists():
+    if (history := folder / HISTORY).exists() and may_hold_secret(history):
         with history.open("rb") as lines:
             write_whole(history, b"".join(redact_event(line, redactor) for line in lines))
+
+
+def holds_any(path: Path, secrets: list[bytes]) -> bool:
+    """Whether any of these is among a file's bytes. A record's calls are unpacked for that."""
+    if not secrets:
+        return False
+    overlap, text = max(map(len, secrets)), b""
+    with zstandard.open(path, "rb") if path.suffix == ".zst" else path.open("rb") as file:
+        while chunk := file.read(_CHUNK_BYTES):
+            text = text[-overlap:] + chunk
+            if any(secret in text for secret in secrets):
+                return True
+    return False
 
 
 def redact_file(path: Path, redactor: Redactor) -> None:
@@ -118,7 +138,11 @@ def _json(text: str, redactor: Redactor) -> str:
 
 
 def _settings(value: Any, redactor: Redactor, key: str) -> Any:
-    """Redact every table of a plan that is named `settings`."""
+    """Redact every table of a plan that is named `settings`, and an application's commands."""
+    if key in ("command", "drive") and isinstance(value, str):
+        return redact_command_line(value, redactor)
+    if key in ("command", "drive") and isinstance(value, list):
+        return redact_command(list(map(str, value)), redactor)
     if key == "settings":
         return _options(value, redactor, "")
     if isinstance(value, dict):

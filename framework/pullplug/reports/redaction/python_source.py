@@ -7,9 +7,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from pullplug.engines.safe_options import is_secret_name
+from pullplug.reports.redaction.commands import redact_command
 from pullplug.reports.redaction.redactor import FIELD, Redactor
 
 _TAKES_SETTINGS = ("server", "cluster", "recover", "restart", "set_global")
+_TAKES_WORDS = ("application", "command", "job", "router")
 _SERVER_OPTION = re.compile(r"(\w+:)?(loose|wsrep|feedback)[-_]")
 
 
@@ -38,6 +40,7 @@ class _Module:
     def redact(self) -> None:
         for node in self._nodes:
             self._redact_settings(node)
+            self._redact_words(node)
         secrets = [
             v for name, values in self._values.items() if is_secret_name(name) for v in values
         ]
@@ -62,6 +65,21 @@ class _Module:
         for name, value in pairs:
             for constant in self._strings([value]):
                 constant.value = self._redactor.option(name, str(constant.value))
+
+    def _redact_words(self, node: ast.AST) -> None:
+        match node:
+            case ast.Call(ast.Attribute(attr=method), given, keywords) if method in _TAKES_WORDS:
+                values = self._resolve([*given, *(keyword.value for keyword in keywords)])
+            case _:
+                return
+        for command in (each for each in values if isinstance(each, ast.List | ast.Tuple)):
+            constants = [next(iter(self._strings([word])), None) for word in command.elts]
+            words = [str(constant.value) if constant else "{}" for constant in constants]
+            for constant, word in zip(
+                constants, redact_command(words, self._redactor), strict=True
+            ):
+                if constant:
+                    constant.value = word
 
     def _secret_fields(self, node: ast.AST) -> list[ast.expr]:
         """Find the expressions that a formatted string puts in the place of a secret."""

@@ -5,18 +5,20 @@ tokens of a statement. From then on it is known, and is replaced wherever else i
 """
 
 import json
+import os
 import re
 from collections.abc import Callable, Set
 from typing import Any
+from urllib.parse import unquote
 
 import msgspec
 
-from pullplug.engines.safe_options import is_safe_option, is_secret_name
-from pullplug.engines.setup import REMOVED
+from pullplug.engines.safe_options import is_safe_option, is_secret_name, secret_variables
 from pullplug.engines.sql.credentials import HASH, dummy_hash, secret_tokens
 from pullplug.engines.sql.tokens import Token, TokenKind, statements
 from pullplug.reports.redaction.names import COMMON_WORDS
 from pullplug.results.model import Result
+from pullplug.text import REMOVED
 
 OWN_WORDS = frozenset(
     {"event", "outcome", "verdict", "kind", "family", "table", "name", "node", "folder"}
@@ -25,9 +27,13 @@ OWN_WORDS = frozenset(
 _NO_SECRETS = OWN_WORDS | {"id", "scenario", "dbms", "control", "signature", "settings", "lossy"}
 _NO_SECRETS |= {"symptom", "causes", "cause", "trait", "options"}
 
+_SHORTEST_START = 4
 _SHORTEST_SOUGHT = 6
 """A shorter secret is removed in its place, but elsewhere it may be any word."""
+_ORDINARY_WORDS = COMMON_WORDS | {"password", "secret", "example", "database", "default"}
 _MAX_NESTING = 5
+# Where a statement that was shortened ends, and the sentence around it goes on.
+_CUT = re.compile(r"\.\.\.(?=[`\"]|$|[:;,)]? )|' at line \d")
 _HINT = re.compile(
     r"pass|pw|secret|token|credential|_auth|authentication|key|identified|crypt|[ne]code|kdf|-p"
     r"|servers|master|replica|slave|global|persist|pullplug:|://|:[^\s'\"/@]{1,200}+@|\*[0-9a-f]{40}|\$[a5]\$|24(41|35)24"
@@ -68,6 +74,8 @@ class Redactor:
         self._spellings: dict[str, str] = {}
         """The dummy for each way in which a known secret may be written."""
         self._learning = True
+        self.has_stored_password = False
+        """Whether it has seen a password in a statement, which the server's files then hold."""
 
     @property
     def knows_secrets(self) -> bool:
@@ -81,9 +89,39 @@ class Redactor:
         # It has every class of character that a password policy may demand.
         dummy = dummy or dummy_hash(value, number) or f"{REMOVED}-pw{number}"
         dummy = self._dummies.setdefault(value, dummy)
-        if self._learning and len(value) >= _SHORTEST_SOUGHT and value.lower() not in COMMON_WORDS:
-            self._spellings |= dict.fromkeys(_spellings(value), dummy)
+        if self._learning:
+            self.seek(value, dummy)
         return dummy
+
+    def seek(self, value: str, dummy: str = REMOVED) -> None:
+        """Replace this wherever it turns up, unless it is too short or common to be told."""
+        if len(value) >= _SHORTEST_SOUGHT and value.lower() not in _ORDINARY_WORDS:
+            self._spellings |= dict.fromkeys(_spellings(value), dummy)
+
+    def seek_value(self, value: str) -> None:
+        """Like `seek`, for a value that may also be a URL with a password in it."""
+        for password in _URL_LOGIN.findall(value):
+            self.seek(password.rpartition(":")[2])
+            self.seek(unquote(password.rpartition(":")[2]))
+        self.seek(value if "://" not in value else "")
+
+    def sought(self) -> list[bytes]:
+        return [each.encode(errors="surrogateescape") for each in self._spellings]
+
+    def without_known(self, text: str) -> str:
+        """Replace the secrets that are known already, and a start of one where text was cut."""
+        if sought := sorted((s for s in self._spellings if s in text), key=len, reverse=True):
+            pattern = "|".join([rf"{REMOVED}[\w-]*", *map(re.escape, sought)])
+            text = re.sub(pattern, lambda found: self._spellings.get(found[0], found[0]), text)
+        for end in reversed(
+            [cut.start() for cut in _CUT.finditer(text)] if self._spellings else []
+        ):
+            for spelling, dummy in self._spellings.items():
+                start = text.rfind(spelling[:_SHORTEST_START], 0, end)
+                if start >= 0 and spelling.startswith(text[start:end]):
+                    text = f"{text[:start]}{dummy}{text[end:]}"
+                    break
+        return text
 
     def option(self, name: str, value: str) -> str:
         """Return a server option's value if it is known to be safe, and else REMOVED."""
@@ -111,7 +149,7 @@ class Redactor:
             elif flag == "--dbms-set":
                 redacted.append(f"{flag}{equals}{self.setting(rest)}")
             else:
-                redacted.append(self._patterns(argument))
+                redacted.append(self.patterns(argument))
         return redacted
 
     def sql(self, sql: str, depth: int = 0) -> str:
@@ -132,7 +170,7 @@ class Redactor:
         if depth < _MAX_NESTING:
             value = self.sql(value, depth + 1)
         # The patterns would take a column named `password` for a secret, and break a statement.
-        return value if _STATEMENT.match(value) else self._patterns(value)
+        return value if _STATEMENT.match(value) else self.patterns(value)
 
     def document(self, value: Any, secret: bool = False) -> Any:
         """Redact plain data, such as a plan or a MongoDB command."""
@@ -142,13 +180,11 @@ class Redactor:
             return [self.document(item, secret) for item in value]
         if not isinstance(value, str):
             return value
-        return self.secret(value) if secret else self.string(value)
+        return self._stored_password(value) if secret else self.string(value)
 
     def text(self, text: str) -> str:
         """Redact a log or a message, which may quote any part of a statement."""
-        if sought := sorted((s for s in self._spellings if s in text), key=len, reverse=True):
-            pattern = "|".join([rf"{REMOVED}[\w-]*", *map(re.escape, sought)])
-            text = re.sub(pattern, lambda found: self._spellings.get(found[0], found[0]), text)
+        text = self.without_known(text)
         # A message is only guessed at, so what is found in one is not sought elsewhere.
         learning, self._learning = self._learning, False
         lines = [self._line(line) for line in _PEM.sub(REMOVED, text).split("\n")]
@@ -177,7 +213,7 @@ class Redactor:
             body = token.text.removesuffix("*/")
             return self.text(body) + token.text[len(body) :]
         if is_secret:
-            value = self.secret(token.value)
+            value = self._stored_password(token.value)
         elif token.kind == TokenKind.STRING or (
             token.kind == TokenKind.HEX and HASH.fullmatch(token.value)
         ):
@@ -186,14 +222,32 @@ class Redactor:
             return token.text
         return token.text if value == token.value else token.with_value(value)
 
+    def _stored_password(self, value: str) -> str:
+        dummy = self.secret(value)
+        self.has_stored_password |= self._learning and dummy != value
+        return dummy
+
     def _line(self, line: str) -> str:
         if not _HINT.search(line.lower()):
             return line
-        if start := _SQL_START.search(line):
-            line = line[: start.start()] + self.sql(line[start.start() :], 1)
-        return self._patterns(line)
+        done = ""
+        while start := _SQL_START.search(line):
+            end = self._end_of_statement(line, start.start())
+            done += line[: start.start()] + self.sql(line[start.start() : end], 1)
+            line = line[end:]
+        return self.patterns(done + line)
 
-    def _patterns(self, text: str) -> str:
+    def _end_of_statement(self, line: str, start: int) -> int:
+        """It goes on to the line's end, unless it was cut inside a string."""
+        for cut in _CUT.finditer(line, start):
+            *_, last = (t for each in statements(line[start : cut.start()], bool) for t in each)
+            is_open = last.kind == TokenKind.STRING and last.with_value(last.value) != last.text
+            # Dots followed by a space may as well be a part of the password.
+            if is_open and not re.match(r"\.\.\. [^'\"]*['\"](\W|$)", line[cut.start() :]):
+                return cut.start()
+        return len(line)
+
+    def patterns(self, text: str) -> str:
         """Redact what is a secret in any language: NAME=VALUE, logins, hashes and private keys."""
         parts, position = [], 0
         for name in _NAME.finditer(text):
@@ -224,6 +278,14 @@ class Redactor:
 
 def without_url_passwords(text: str) -> str:
     return _SIGNED_URL.sub(rf"\1{REMOVED}", _URL_LOGIN.sub(REMOVED, text))
+
+
+def with_environment() -> Redactor:
+    """Make a redactor that knows the secrets in this process's environment."""
+    redactor = Redactor()
+    for value in secret_variables(os.environ).values():
+        redactor.seek_value(value)
+    return redactor
 
 
 def map_text(value: Any, change: Callable[[str], str], spared: Set[str]) -> Any:

@@ -12,8 +12,8 @@ from pullplug.run.seeds.workshop import WORK_SECONDS, Workshop
 from pullplug.text import Progress
 
 _CHUNK = 1 << 20
-# What follows this in mongorestore's complaint is a document's key.
-_QUOTED_KEY = re.compile(r"dup key:.*")
+# What follows a brace in mongorestore's complaint is a document or its key.
+_QUOTED_KEY = re.compile(r"(dup key: )?\{.*")
 
 
 def load_dump(shop: Workshop) -> None:
@@ -41,7 +41,8 @@ def load_dump(shop: Workshop) -> None:
     lines = log.read_text(errors="replace").splitlines() or [""]
     if tool.returncode or not re.search(r"\b0 document\(s\) failed", lines[-1]):
         said = next((line for line in lines if "Failed:" in line), lines[-1]).partition("\t")[2]
-        raise shop.refusal(f"mongorestore said: {_QUOTED_KEY.sub('', said)[:400]}")
+        shown = _QUOTED_KEY.sub("", said)
+        raise shop.refusal(f"mongorestore said: {shown[:400]}")
     _cut_ties(shop)
 
 

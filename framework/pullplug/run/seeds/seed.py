@@ -26,7 +26,7 @@ from pullplug.text import Progress, counted, say
 
 _KEPT_DAYS = 7
 # Raise this when what goes into a seed changes.
-_REVISION = 1
+_REVISION = 2
 _MANIFEST = "seed.json"
 _SPARE_BYTES = 500 << 20
 # Tables and indexes take about twice what their dump does, and a packed dump is a fifth of that.
@@ -47,6 +47,7 @@ class Seed(msgspec.Struct, frozen=True):
     names_taken: list[str]
     """The user's databases, and what they have in the scenario's."""
     megabytes: int
+    elsewhere: tuple[str, ...]
 
     @property
     def data(self) -> Path:
@@ -57,7 +58,8 @@ class Seed(msgspec.Struct, frozen=True):
         return Path(self.folder, "rows")
 
     def applied_to(self, setup: Setup) -> Setup:
-        return replace(setup, options=(*setup.options, *self.options), users_mb=self.megabytes)
+        options = (*setup.options, *self.options)
+        return replace(setup, options=options, users_mb=self.megabytes, elsewhere=self.elsewhere)
 
     def require_room(self, folder: Path) -> None:
         """For one more node."""
@@ -124,6 +126,7 @@ class _Maker:
             self._start_server(shop)
             seed = _examine(shop, folder)
             shop.node.stop()
+            shop.node.require_in_bounds()
             shop.node.sandbox.save_data(folder / "data")
         if not source.mongo:
             remove_logs(folder / "data")
@@ -183,4 +186,5 @@ def _examine(shop: Workshop, folder: Path) -> Seed:
         min(databases) if len(databases) == 1 else DATABASE,
         [*databases, *(item.name for item in own.values() if item.database == DATABASE)],
         megabytes=0,
+        elsewhere=node.setup.elsewhere,
     )

@@ -1,5 +1,6 @@
 """Prepares a seed from an SQL server's datadir, backup or dump."""
 
+import os
 import signal
 from dataclasses import replace
 
@@ -11,6 +12,7 @@ from pullplug.engines.sql.session import as_sql
 from pullplug.engines.sql.tools import SqlTools, tool_environment
 from pullplug.nodes.startup import NotUp, Startup
 from pullplug.run.seeds.workshop import WORK_SECONDS, Workshop
+from pullplug.runtimes.confinement.bounds import lies_in
 from pullplug.runtimes.sandbox import Launch, SandboxRequest
 
 
@@ -33,6 +35,7 @@ def load_dump(shop: Workshop) -> None:
 def adopt_datadir(shop: Workshop, datadir: SqlDatadir) -> None:
     """Recover the copy that the workshop has, and leave its server running."""
     shop.fixed += datadir.options
+    shop.node.reconfigure(elsewhere=tuple(datadir.elsewhere))
     for note in datadir.notes:
         shop.note(note)
     _take_over(shop, datadir)
@@ -55,7 +58,8 @@ def _take_over(shop: Workshop, datadir: SqlDatadir) -> None:
         _upgrade(shop, argv)
     with node.admin(WORK_SECONDS) as admin:
         db = as_sql(admin.session)
-        if outside := sql_takeover.files_outside(db, server):
+        outside = sql_takeover.files_outside(db, server)
+        if outside := [p for p in outside if not lies_in(os.path.realpath(p), datadir.elsewhere)]:
             raise shop.refusal(f"it has a tablespace outside its folder, {outside[0]}")
         for note in sql_takeover.cut_ties(db, server):
             shop.note(note)
@@ -73,9 +77,8 @@ def _unlock(shop: Workshop, datadir: SqlDatadir) -> None:
     launch = node.engine.launch(layout, node.setup, tapped=False)
     flags = ["--skip-grant-tables", f"--init-file={layout.run / sql_takeover.SCRIPT}"]
     files = {**launch.files, sql_takeover.SCRIPT: sql_takeover.unlock_script(node.engine.identity)}
-    stand_ins = {str(datadir.files[name]): str(layout.data / name) for name in datadir.remote}
     argv = [*launch.argv, *flags]
-    boot = node.execute(replace(launch, argv=argv, files=files, stand_ins=stand_ins))
+    boot = node.execute(replace(launch, argv=argv, files=files))
     startup = Startup(node, NotUp)
     startup.wait(lambda: node.engine.logs.ready in "".join(boot.lines()), "it was ready")
     shop.finish_recovery(startup)

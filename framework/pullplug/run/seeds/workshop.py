@@ -1,4 +1,4 @@
-"""A server with no network that can write only to its own folder, where a seed is prepared."""
+"""The server on which a seed is prepared."""
 
 import contextlib
 import re
@@ -49,6 +49,7 @@ class Workshop:
     def refusal(self, problem: str) -> PullplugError:
         """The error for data that the server cannot use. That is never a finding."""
         node = self.node
+        node.require_in_bounds()
         errors = node.engine.logs.error_lines(node.boot.lines()) if node.boots else []
         said = f" It logged: {' | '.join(errors[:3])}" if errors else ""
         cause = self.likely_cause([problem, *errors])
@@ -67,7 +68,7 @@ def open_workshop(
         recorder = Recorder(runtime.scratch(), Header())
         undo.callback(recorder.history.close)
         engine, recorder.hides_rows = target.engine, not options.show_rows
-        request = SandboxRequest("seed", offline=True, writes_only_to=(engine.build.base,))
+        request = SandboxRequest("seed", writable=options.writable)
         node = Node("seed", engine, runtime.sandbox(request), setup, recorder, options.deadlines)
         shop = Workshop(node, source, runtime)
         try:

@@ -1,7 +1,6 @@
 """Labels what a run makes in the engine, and sees that it goes however the run ends."""
 
 import contextlib
-import re
 import secrets
 import shutil
 import subprocess
@@ -56,10 +55,9 @@ class ResourceOwner:
 
 
 def remove_leftovers(folder: Path) -> None:
-    """Remove what the engine still holds for the owner of a stale scratch folder, if it had one."""
-    if re.fullmatch(f"{PREFIX}[0-9a-f]{{12}}", folder.name):
-        with contextlib.closing(connect()) as api:
-            _remove_labelled(api, folder.name)
+    """Remove what the engine still holds for the owner of a stale scratch folder."""
+    with contextlib.closing(connect()) as api:
+        _remove_labelled(api, folder.name)
 
 
 def reap(name: str, *folders: str) -> None:

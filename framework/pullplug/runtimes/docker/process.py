@@ -71,6 +71,9 @@ class ContainerProcess:
         found = self._processes()
         return sum(int(f[11]) + int(f[12]) for f in found) / _TICKS if found else None
 
+    def refused(self) -> list[str]:
+        return []
+
     def stacks(self) -> str:
         return "Each thread, and where it waits:\n" + self._container.shell(_THREADS, allow=())
 

@@ -39,6 +39,12 @@ class DockerRuntime:
             raise PullplugError(
                 "--real-fs needs a server that runs natively. Add --dbms-runtime native."
             )
+        if request.writable:
+            raise Unavailable(
+                "local_files",
+                f"A container cannot write to {request.writable[0]}. On Linux, add "
+                "--dbms-runtime native.",
+            )
         if request.memory_mb or request.volume_mb:
             self._check_memory(request)
         container = Container(self.owner, self._image, request, self.owner.name)
@@ -53,8 +59,8 @@ class DockerRuntime:
     def tap_problem(self) -> str | None:
         return NO_TAP
 
-    def offline_problem(self) -> str | None:
-        return "a container can reach its host, though nothing beyond it answers"
+    def has_namespaces(self) -> bool:
+        return False  # A container's network leads to its host, and its mounts are fixed.
 
     def scratch(self) -> Path:
         assert self.owner.scratch

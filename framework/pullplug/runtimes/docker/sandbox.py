@@ -26,6 +26,8 @@ _WALK = """walk() {
 
 class DockerSandbox:
     loop_disk = None
+    is_guarded = has_own_network = False
+    writable = (str(VOLUME), str(RUN), "/tmp")
 
     def __init__(self, container: Container, password: str, peer: str) -> None:
         self.container = container
@@ -56,6 +58,8 @@ class DockerSandbox:
     def start(self, launch: Launch, log: Path, tapped: bool) -> ContainerProcess:
         if tapped:
             self.tap()
+        if launch.elsewhere:
+            raise PullplugError(f"{launch.needs_mounts} Give a dump, or use --dbms-runtime native.")
         # What the last boot left running goes first, as does its socket's lock file.
         steps = ["{ kill -s KILL -- -1 2>/dev/null; umask 077; }", f"rm -f {RUN}/db.sock*"]
         for name, text in {**launch.files, **launch.private_files}.items():

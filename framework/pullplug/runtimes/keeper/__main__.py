@@ -6,22 +6,27 @@ learns of pytest's end, however it came, when the socket closes.
 """
 
 import contextlib
+import dataclasses
+import functools
+import os
+import select
 import signal
 import socket
 import sys
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
 from pullplug.runtimes import linux
 from pullplug.runtimes.children import Children
-from pullplug.runtimes.keeper import confinement
-from pullplug.runtimes.keeper.confinement import OFFLINE
+from pullplug.runtimes.confinement.bounds import Bounds
+from pullplug.runtimes.confinement.guard import Guard
+from pullplug.runtimes.confinement.launch import find_means, spawn_within
 from pullplug.runtimes.keeper.isolation import isolate, mount_tmpfs
 from pullplug.runtimes.keeper.loop_mount import LoopMount
 from pullplug.runtimes.keeper.router import NamespaceRouter
 from pullplug.runtimes.rpc import RpcServer
 from pullplug.runtimes.scratch import scratch_folder
+from pullplug.runtimes.tap.seccomp import Listener
 
 
 def _leave(number: int, frame: object) -> NoReturn:
@@ -33,6 +38,9 @@ def main() -> None:
     connection.set_inheritable(False)
     children, router = Children(), NamespaceRouter()
     disks: dict[str, LoopMount] = {}
+    refusals: dict[int, dict[str, str]] = {}
+    guarded: dict[int, tuple[Listener, Guard]] = {}
+    poller = select.poll()
     signal.signal(signal.SIGTERM, _leave)
     with contextlib.ExitStack() as undo:
 
@@ -49,19 +57,15 @@ def main() -> None:
             undo.callback(disks[folder].close)
             disks[folder].create(size)
 
-        def spawn(
-            namespace: str = "",
-            writable: Sequence[str] = (),
-            stand_ins: Mapping[str, str] = {},
-            **launch: Any,
-        ) -> int:
-            def prepare() -> None:
-                if namespace:
-                    confinement.go_offline() if namespace == OFFLINE else router.enter(namespace)
-                if writable:
-                    confinement.write_only_to(writable, stand_ins)
-
-            return children.spawn(**launch, prepare=prepare)
+        def spawn(namespace: str = "", bounds: dict[str, Any] | None = None, **launch: Any) -> int:
+            limits = Bounds(**bounds) if bounds else Bounds(guarded=False)
+            enter = functools.partial(router.enter, namespace) if namespace else lambda: None
+            pid, listener = spawn_within(children, limits, launch, enter_network=enter)
+            if listener:
+                guard = Guard(limits, launch["log"])
+                guarded[listener.descriptor], refusals[pid] = (listener, guard), guard.refused
+                poller.register(listener.descriptor, select.POLLIN)
+            return pid
 
         rpc_server = RpcServer(
             connection,
@@ -77,18 +81,42 @@ def main() -> None:
                 "sync_disk": lambda folder: disks[folder].sync(),
                 "shut_down_disk": lambda folder: disks[folder].shut_down(),
                 "remount_disk": lambda folder: disks[folder].remount(),
-                "offline_problem": confinement.offline_problem,
+                "add_single": router.add_single,
+                "find_means": lambda: dataclasses.asdict(find_means()),
+                "refused": lambda pid: refusals.get(pid, {}),
                 "spawn": spawn,
                 "signal": children.signal,
                 "status": children.status,
             },
         )
         try:
-            while rpc_server.answer():
-                pass
+            _serve(connection, rpc_server, poller, guarded)
         finally:
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
             children.end_all()
+
+
+def _serve(
+    connection: socket.socket,
+    rpc_server: RpcServer,
+    poller: "select.poll",
+    guarded: dict[int, tuple[Listener, Guard]],
+) -> None:
+    """Answer pytest's requests and the children's trapped calls, until pytest has gone."""
+    poller.register(connection, select.POLLIN)
+    while True:
+        for descriptor, event in poller.poll():
+            if descriptor == connection.fileno():
+                if not rpc_server.answer():
+                    return
+            elif event & select.POLLIN:
+                listener, guard = guarded[descriptor]
+                if call := listener.receive():
+                    error = guard.judge(call)
+                    listener.answer(call, error) if error else listener.let_run(call)
+            else:  # The last process with that filter has ended.
+                poller.unregister(descriptor)
+                os.close(guarded.pop(descriptor)[0].descriptor)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from pullplug.errors import PullplugError
+from pullplug.runtimes.confinement.bounds import Means
 from pullplug.runtimes.rpc import RpcClient
 from pullplug.waiting import Deadlines
 
@@ -22,6 +23,8 @@ def python_module(name: str) -> list[str]:
 
 
 class Keeper:
+    _means: Means | None = None
+
     def __init__(self, deadlines: Deadlines) -> None:
         self._deadlines = deadlines
         ours, theirs = socket.socketpair()
@@ -39,6 +42,12 @@ class Keeper:
     def make_folder(self, parent: Path) -> Path:
         """A private folder that goes when the keeper does."""
         return Path(self.rpc.call("make_folder", parent=str(parent.resolve())))
+
+    def means(self) -> Means:
+        """The ways of confining a process that work here. Only the first keeper is asked."""
+        if Keeper._means is None:
+            Keeper._means = Means(**self.rpc.call("find_means"))
+        return Keeper._means
 
     def outside(self, path: Path) -> Path:
         """The name by which pytest reaches a path in the keeper's mount namespace."""

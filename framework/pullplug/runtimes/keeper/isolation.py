@@ -1,7 +1,10 @@
 """Moves the keeper into namespaces of its own, where it may mount and make networks."""
 
+import fcntl
 import functools
 import os
+import socket
+import struct
 import sys
 from pathlib import Path
 
@@ -11,6 +14,7 @@ from pullplug.runtimes import linux
 NEW_MOUNTS, NEW_USER, NEW_NETWORK = 0x00020000, 0x10000000, 0x40000000
 _RECURSIVE, _SLAVE = 1 << 14, 1 << 19
 _NO_SUID, _NO_DEVICES = 2, 4
+_SET_FLAGS, _UP = 0x8914, 1
 
 ADVICE = (
     "Allow user namespaces (on Ubuntu: sysctl kernel.apparmor_restrict_unprivileged_userns=0), "
@@ -39,6 +43,15 @@ def isolate() -> None:
     except OSError as error:
         message = f"This user cannot make namespaces here ({error.strerror}). {ADVICE}"
         raise Unavailable("namespaces", message) from error
+
+
+def new_network() -> int:
+    """Move into a new network namespace with only a loopback. The result keeps it alive."""
+    isolate()
+    linux.unshare(NEW_NETWORK)
+    with socket.socket() as handle:
+        fcntl.ioctl(handle, _SET_FLAGS, struct.pack("16sH22x", b"lo", _UP))
+    return os.open("/proc/self/ns/net", os.O_RDONLY)
 
 
 def mount_tmpfs(folder: str, size: int) -> None:

@@ -14,7 +14,8 @@ from typing import Any
 
 from pullplug.errors import PullplugError, Unavailable
 from pullplug.runtimes import linux
-from pullplug.runtimes.keeper.isolation import ADVICE, NEW_NETWORK, isolate
+from pullplug.runtimes.confinement.bounds import NETWORK
+from pullplug.runtimes.keeper.isolation import ADVICE, isolate, new_network
 from pullplug.runtimes.keeper.probes import Link, Probes
 from pullplug.runtimes.keeper.shaper import Shaper
 from pullplug.runtimes.link_shape import LinkShape
@@ -37,14 +38,18 @@ class NamespaceRouter:
         isolate()
         try:
             if self._own < 0:
-                self._own = _new_namespace()
+                self._own = new_network()
                 Path("/proc/sys/net/ipv4/ip_forward").write_text("1")
-                with _routing() as router:
-                    router.link("set", index=1, state="up")
             return self._wire(name)
         except (OSError, PullplugError) as error:
             message = f"This user cannot make a network of its own here ({error}). {ADVICE}"
             raise Unavailable("namespaces", message) from error
+
+    def add_single(self, name: str) -> None:
+        """Make a namespace that leads nowhere, for a server that is in no cluster."""
+        self._namespaces[name] = new_network()
+        if self._own >= 0:
+            linux.enter_namespace(self._own)
 
     def enter(self, name: str) -> None:
         linux.enter_namespace(self._namespaces[name])
@@ -104,16 +109,15 @@ class NamespaceRouter:
             linux.enter_namespace(self._own)
 
     def _wire(self, name: str) -> str:
-        subnet = f"10.77.{len(self._namespaces) + 1}"
+        subnet = f"{NETWORK}{len(self._addresses) + 1}"
         address, gateway = f"{subnet}.2", f"{subnet}.1"
         try:
-            self._namespaces[name] = _new_namespace()
+            self._namespaces[name] = new_network()
             with _routing() as node:
                 peer = {"ifname": name, "net_ns_fd": self._own}
                 node.link("add", ifname="eth0", kind="veth", peer=peer)
-                node.link("set", index=1, state="up")
                 _bring_up(node, "eth0", address)
-                node.route("add", dst="10.77.0.0/16", gateway=gateway)
+                node.route("add", dst=f"{NETWORK}0.0/16", gateway=gateway)
             self._probes.add_node(name, address)
         finally:
             linux.enter_namespace(self._own)
@@ -121,12 +125,6 @@ class NamespaceRouter:
             _bring_up(router, name, gateway)
         self._addresses[name] = address
         return address
-
-
-def _new_namespace() -> int:
-    """Move into a new network namespace, and return a descriptor that keeps it alive."""
-    linux.unshare(NEW_NETWORK)
-    return os.open("/proc/self/ns/net", os.O_RDONLY)
 
 
 @contextlib.contextmanager

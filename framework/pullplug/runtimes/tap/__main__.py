@@ -25,6 +25,7 @@ def main() -> None:
             "spawn": supervisor.spawn,
             "signal": supervisor.children.signal,
             "status": supervisor.children.status,
+            "refused": lambda pid: supervisor.guards[pid].refused,
             "add_rule": supervisor.add_rule,
             "read_rule": supervisor.read_rule,
             "remove_rule": supervisor.remove_rule,

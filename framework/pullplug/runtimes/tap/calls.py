@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import struct
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 # The seccomp module needs Linux, and pytest imports this one on any system.
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ _ON_DESCRIPTOR = {
     "copy_file_range": ("copy", 2),
 }
 # The kind of each call on a path, and what its arguments are, in order.
-_ON_PATH = {
+ON_PATH = {
     "open": ("create", "path flags"),
     "creat": ("create", "path"),
     "openat": ("create", "folder path flags"),
@@ -78,8 +78,68 @@ class Call:
         return f"{self.notification.name}({self.path}{extent})"
 
 
+class NamedPaths(NamedTuple):
+    """The arguments of a call on a path. Each path is absolute, with no link among its folders."""
+
+    kind: str
+    path: str
+    new_path: str
+    flags: int
+    others: dict[str, int]
+
+    @property
+    def creates(self) -> bool:
+        return self.kind == "create" and bool(self.flags & os.O_CREAT)
+
+
+class PathReader:
+    def __init__(self, stand_ins: dict[str, str]) -> None:
+        """The caller sees each value of `stand_ins` mounted on its key, which is a real path."""
+        self._stand_ins = stand_ins
+
+    def read(self, notification: Notification) -> NamedPaths:
+        _, thread, name, values = notification
+        kind, names = ON_PATH[name]
+        args = dict(zip(names.split(), values, strict=False))
+        flags = os.O_CREAT | os.O_TRUNC if name == "creat" else args.get("flags", 0) & 0xFFFFFFFF
+        follows = kind in ("create", "truncate") or (kind == "link" and flags & _AT_SYMLINK_FOLLOW)
+        path = self._path(thread, args.get("folder", _AT_FDCWD), args["path"], bool(follows))
+        new_path = ""
+        if "new_path" in args:
+            new_folder = args.get("new_folder", _AT_FDCWD)
+            new_path = self._path(thread, new_folder, args["new_path"], False)
+        return NamedPaths(kind, path, new_path, flags, args)
+
+    def ours(self, path: str) -> str:
+        """Our own name for a path as the caller sees it."""
+        for original, stand_in in self._stand_ins.items():
+            if f"{path}/".startswith(f"{original}/"):
+                return stand_in + path.removeprefix(original)
+        return path
+
+    def _path(self, thread: int, folder: int, address: int, follow: bool) -> str:
+        """Unless `follow`, the last part of the result may be a symbolic link."""
+        name = _text(thread, address)
+        parent, leaf = os.path.split(name.rstrip("/"))
+        if leaf in ("", ".", ".."):
+            raise Gone
+        if not name.startswith("/"):
+            folder &= 0xFFFFFFFF
+            start = "cwd" if folder == _AT_FDCWD & 0xFFFFFFFF else f"fd/{folder}"
+            parent = os.path.join(os.readlink(f"/proc/{thread}/{start}"), parent)
+        # These names, such as /dev/stderr, would lead to our own files and not the caller's.
+        if (path := os.path.join(parent, leaf)).startswith(("/dev/std", "/dev/fd/", "/proc/self/")):
+            return path
+        parent = self.ours(os.path.realpath(parent))
+        path = self.ours(os.path.join(parent, leaf))
+        if not os.path.isdir(parent) or (name.endswith("/") and os.path.isfile(path)):
+            raise Gone
+        return self.ours(os.path.realpath(path)) if follow and os.path.islink(path) else path
+
+
 class Decoder:
     def __init__(self, root: str) -> None:
+        self.paths = PathReader({})
         self._root = root
         self._prefix = root + "/"
         self._fdinfo: dict[tuple[int, int], int] = {}
@@ -89,7 +149,7 @@ class Decoder:
         try:
             if notification.name in _ON_DESCRIPTOR:
                 return self._on_descriptor(notification)
-            if notification.name in _ON_PATH:
+            if notification.name in ON_PATH:
                 return self._on_path(notification)
             if notification.name == "msync":
                 return self._on_mapping(notification)
@@ -110,7 +170,7 @@ class Decoder:
         path = os.readlink(link)
         if path[0] != "/":  # A socket or a pipe.
             return None
-        call = Call(notification, kind, self._relative(path), link)
+        call = Call(notification, kind, self._relative(self.paths.ours(path)), link)
         if kind in ("sync", "close", "copy"):
             return call
         call.offset, call.flags = self._position_and_flags(thread, descriptor)
@@ -127,19 +187,14 @@ class Decoder:
         return call if call.offset >= 0 and call.length >= 0 else None
 
     def _on_path(self, notification: Notification) -> Call | None:
-        _, thread, name, values = notification
-        kind, names = _ON_PATH[name]
-        args = dict(zip(names.split(), values, strict=False))
-        flags = os.O_CREAT | os.O_TRUNC if name == "creat" else args.get("flags", 0) & 0xFFFFFFFF
-        follows = kind in ("create", "truncate") or (kind == "link" and flags & _AT_SYMLINK_FOLLOW)
-        path = _path(thread, args.get("folder", _AT_FDCWD), args["path"], bool(follows))
+        kind, path, new_path, flags, args = self.paths.read(notification)
         call = Call(notification, kind, self._relative(path), path, flags=flags)
-        if "new_path" in args:
-            call.target = _path(thread, args.get("new_folder", _AT_FDCWD), args["new_path"], False)
+        if new_path:
+            call.target = new_path
             if not call.target.startswith(self._prefix):
                 call.path = call.target
         elif kind == "symlink":
-            call.target = _text(thread, args["text"])
+            call.target = _text(notification.thread, args["text"])
         elif kind == "truncate":
             call.length = args["length"]
         elif kind == "create" and os.path.exists(path):
@@ -160,7 +215,7 @@ class Decoder:
                 extent, permissions, offset, _, _, *name = line.rstrip(b"\n").split(None, 5)
                 start, end = (int(each, 16) for each in extent.split(b"-"))
                 if start <= address < end and permissions.endswith(b"s") and name:
-                    path = os.fsdecode(name[0])
+                    path = self.paths.ours(os.fsdecode(name[0]))
                     place = int(offset, 16) + address - start
                     return Call(notification, "msync", self._relative(path), path, place, length)
         return None
@@ -186,7 +241,7 @@ def written_bytes(call: Call) -> bytes:
     """What a write is about to write."""
     _, thread, name, args = call.notification
     pieces = _vectors(call.notification) if "writev" in name else [(args[1], args[2])]
-    return b"".join(_memory(thread, address, size) for address, size in pieces)
+    return b"".join(read_memory(thread, address, size) for address, size in pieces)
 
 
 def umask_of(thread: int) -> int:
@@ -214,33 +269,14 @@ def _locate_write(call: Call) -> None:
 
 def _vectors(notification: Notification) -> list[tuple[int, int]]:
     _, thread, _, args = notification
-    return list(struct.iter_unpack("QQ", _memory(thread, args[1], 16 * args[2])))
-
-
-def _path(thread: int, folder: int, address: int, follow: bool) -> str:
-    """The absolute path, with no symbolic link in it. Unless `follow`, its last part may be one."""
-    name = _text(thread, address)
-    parent, leaf = os.path.split(name.rstrip("/"))
-    if leaf in ("", ".", ".."):
-        raise Gone
-    if not name.startswith("/"):
-        folder &= 0xFFFFFFFF
-        start = "cwd" if folder == _AT_FDCWD & 0xFFFFFFFF else f"fd/{folder}"
-        parent = os.path.join(os.readlink(f"/proc/{thread}/{start}"), parent)
-    path = os.path.join(parent, leaf)
-    if not os.path.isdir(parent) or (name.endswith("/") and os.path.isfile(path)):
-        raise Gone
-    # These names, such as /dev/stderr, would lead to the tap's own files and not the caller's.
-    if path.startswith(("/dev/std", "/dev/fd/", "/proc/self/")):
-        return path
-    return os.path.realpath(path) if follow else os.path.join(os.path.realpath(parent), leaf)
+    return list(struct.iter_unpack("QQ", read_memory(thread, args[1], 16 * args[2])))
 
 
 def _text(thread: int, address: int) -> str:
-    return os.fsdecode(_memory(thread, address, _MAX_PATH).partition(b"\0")[0])
+    return os.fsdecode(read_memory(thread, address, _MAX_PATH).partition(b"\0")[0])
 
 
-def _memory(thread: int, address: int, size: int) -> bytes:
+def read_memory(thread: int, address: int, size: int) -> bytes:
     try:
         memory = os.open(f"/proc/{thread}/mem", os.O_RDONLY)
     except (FileNotFoundError, ProcessLookupError) as error:

@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import errno
 import fcntl
+import functools
 import mmap
 import os
 import platform
@@ -51,12 +52,21 @@ _NUMBERS: dict[str, tuple[int, int | None]] = {
     "ioctl": (16, 29),
     "io_setup": (206, 0),
     "io_uring_setup": (425, 425),
+    "connect": (42, 203),
+    "sendto": (44, 206),
+    "sendmsg": (46, 211),
     "seccomp": (317, 277),
 }
 _MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
-# No filter can follow what these calls write, so they fail with ENOSYS. Programs take that to mean
+_ON_PATHS = (
+    *("open", "creat", "openat", "truncate", "mkdir", "mkdirat", "rmdir", "unlink", "unlinkat"),
+    *("rename", "renameat", "renameat2", "link", "linkat", "symlink", "symlinkat"),
+)
+# No filter can follow what these calls do, so they fail with ENOSYS. Programs take that to mean
 # an old kernel, and use the ordinary calls.
 _DENIED = ("io_setup", "io_uring_setup", "openat2")
+# A send with this flag, in the given argument, connects without a call to connect.
+_SENDS, _FAST_OPEN = {"sendto": 3, "sendmsg": 2}, 0x20000000
 _MS_SYNC = 4
 # Calls that matter only with one of these bits in the given argument.
 _FLAGGED = {
@@ -86,6 +96,7 @@ class Notification(NamedTuple):
     args: list[int]
 
 
+@functools.cache
 def _table() -> tuple[dict[str, int], int]:
     if platform.machine() not in _MACHINES:
         raise OSError(errno.ENOSYS, f"there is no table of call numbers for {platform.machine()}")
@@ -94,32 +105,44 @@ def _table() -> tuple[dict[str, int], int]:
     return numbers, architecture
 
 
-def _program() -> bytes:
+@functools.cache
+def compile_filter(tapped: bool, on_paths: bool, every_open: bool) -> bytes:
+    """A filter that traps connect and, as asked, the tap's calls and those that change a path.
+
+    With `every_open`, that includes opening for writing a file that is there already.
+    """
     numbers, architecture = _table()
-    refuse = (_RETURN, 0, 0, _FAIL | errno.ENOSYS)
+    # An untapped server keeps its asynchronous I/O. A program could connect through io_uring.
+    chosen = (*_ON_PATHS, "openat2") if on_paths else ("io_uring_setup",)
+    names = [name for name in numbers if tapped or name in (*chosen, "connect", *_SENDS)]
+    refuse, unsupported = ((_RETURN, 0, 0, _FAIL | e) for e in (errno.ENOSYS, errno.EOPNOTSUPP))
     allow, notify = (_RETURN, 0, 0, _ALLOW), (_RETURN, 0, 0, _NOTIFY)
     code = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, architecture), refuse]
     code += [(_LOAD, 0, 0, 0), (_IF_AT_LEAST, 0, 1, _X32_CALLS), refuse]
-    for name, number in numbers.items():
+    for name in names:
         if name == "seccomp":
             continue
         if name in _FLAGGED:
             argument, bits = _FLAGGED[name]
+            if every_open and name in _ON_PATHS:
+                bits |= os.O_WRONLY | os.O_RDWR
             body = [(_LOAD, 0, 0, 16 + 8 * argument), (_IF_ANY_BIT, 0, 1, bits), notify, allow]
+        elif name in _SENDS:
+            body = [(_LOAD, 0, 0, 16 + 8 * _SENDS[name]), (_IF_ANY_BIT, 0, 1, _FAST_OPEN)]
+            body += [unsupported, allow]
         elif name == "ioctl":
             body = [(_LOAD, 0, 0, 24)]
             for request in _CLONE_IOCTLS:
-                body += [(_IF_EQUAL, 0, 1, request), (_RETURN, 0, 0, _FAIL | errno.EOPNOTSUPP)]
+                body += [(_IF_EQUAL, 0, 1, request), unsupported]
             body.append(allow)
         else:
             body = [refuse if name in _DENIED else notify]
-        code += [(_IF_EQUAL, 0, len(body), number), *body]
+        code += [(_IF_EQUAL, 0, len(body), numbers[name]), *body]
     return b"".join(struct.pack("=HBBI", *instruction) for instruction in [*code, allow])
 
 
-def install_filter() -> int:
+def install_filter(code: bytes) -> int:
     """Filter this process and all that it starts. Returns the listener's descriptor."""
-    code = _program()
     instructions = ctypes.create_string_buffer(code)
     program = struct.pack("HP", len(code) // 8, ctypes.addressof(instructions))
     linux.forgo_privileges()

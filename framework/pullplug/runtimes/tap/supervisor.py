@@ -6,7 +6,6 @@ import heapq
 import os
 import resource
 import signal
-import socket
 import time
 from dataclasses import asdict
 from typing import Any
@@ -14,11 +13,14 @@ from typing import Any
 from pullplug.crashmodel.models import FsModel
 from pullplug.errors import PullplugError
 from pullplug.runtimes.children import Children
-from pullplug.runtimes.tap.calls import Call, Decoder, Gone, written_bytes
+from pullplug.runtimes.confinement.bounds import Bounds
+from pullplug.runtimes.confinement.guard import Guard
+from pullplug.runtimes.confinement.launch import spawn_within
+from pullplug.runtimes.tap.calls import Call, Decoder, Gone, PathReader, written_bytes
 from pullplug.runtimes.tap.outside import OutsideFiles
 from pullplug.runtimes.tap.quota import Quota
 from pullplug.runtimes.tap.rules import Rule
-from pullplug.runtimes.tap.seccomp import Listener, Notification, install_filter
+from pullplug.runtimes.tap.seccomp import Listener, Notification
 from pullplug.runtimes.tap.simulated_disk import SimulatedDisk
 
 
@@ -28,6 +30,9 @@ class Supervisor:
     def __init__(self, root: str, mappable: str, own_folder: str) -> None:
         self.children = Children()
         self.listener: Listener | None = None
+        self.guards: dict[int, Guard] = {}
+        """That of each boot, by its process's id."""
+        self._guard = Guard(Bounds(), os.devnull)
         self._root = os.path.realpath(root)
         self._decoder = Decoder(self._root)
         self._disk: SimulatedDisk | None = SimulatedDisk(self._root, mappable)
@@ -40,20 +45,14 @@ class Supervisor:
         self._held: dict[int, list[Notification]] = {}
         self._delayed: list[tuple[float, Notification]] = []
 
-    def spawn(self, **launch: Any) -> int:
-        ours, theirs = socket.socketpair()
-
-        def prepare() -> None:
-            socket.send_fds(theirs, [b"!"], [install_filter()])
-
-        with ours:
-            with theirs:
-                self._server = self.children.spawn(**launch, prepare=prepare)
-            descriptors = socket.recv_fds(ours, 1, 1)[1]
-        if not descriptors:
+    def spawn(self, bounds: dict[str, Any] | None = None, **launch: Any) -> int:
+        limits = Bounds(**bounds or {})
+        self._server, listener = spawn_within(self.children, limits, launch, tapped=True)
+        if not listener:
             with open(launch["log"], errors="replace") as log:
                 raise PullplugError(log.read().strip())
-        os.set_inheritable(descriptors[0], False)
+        self._guard = self.guards[self._server] = Guard(limits, launch["log"])
+        self._decoder.paths = PathReader(limits.stand_ins)
         self.hang_up()
         self._outside.ignore_log(launch["log"])
         if self._disk:
@@ -64,7 +63,7 @@ class Supervisor:
         for rule in self._rules.values():
             if rule.action == "hold":
                 rule.times = rule.hits
-        self.listener, self._killed = Listener(descriptors[0]), False
+        self.listener, self._killed = listener, False
         return self._server
 
     def hang_up(self) -> None:
@@ -152,6 +151,10 @@ class Supervisor:
         if self._disk:
             self._disk.settle(notification.thread)
         if notification.name == "close" and not (self._disk and self._disk.awaits_close):
+            return listener.let_run(notification)
+        if error := self._guard.judge(notification):
+            return listener.answer(notification, error)
+        if notification.name == "connect":
             return listener.let_run(notification)
         self._handle(listener, notification, self._rules)
 

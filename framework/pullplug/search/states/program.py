@@ -1,20 +1,20 @@
 """Runs a migration that is a program, and sees its statements on their way to the server."""
 
 import contextlib
-import os
+import signal
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from pullplug.engines.client_protocol import Conversation, Reply, Request
-from pullplug.engines.statements import Command
+from pullplug.engines.statements import Command, without_literals
 from pullplug.nodes.node import Node
 from pullplug.proxy.address import fill_in
 from pullplug.proxy.proxy import Proxy
 from pullplug.run.stages import Sent, Stage, StageReader, keeps_locks, true_effect
-from pullplug.runtimes.keeper.client import Keeper
-from pullplug.text import shortened
+from pullplug.text import kept_from, shortened
+from pullplug.workloads.program_keeper import ProgramKeeper
 
 _PROGRAM_SECONDS = 86400
 
@@ -23,29 +23,41 @@ _PROGRAM_SECONDS = 86400
 class Exit:
     status: int
     last_lines: list[str]
+    refused: list[str]
+    """The addresses from which it was kept."""
 
-    def __str__(self) -> str:
+    @property
+    def how(self) -> str:
         said = " | ".join(shortened(line, 160) for line in self.last_lines)
         return f"ends with status {self.status}: {said or 'it printed nothing'}"
 
+    def __str__(self) -> str:
+        return f"{self.how}. {kept_from(self.refused)}" if self.refused else self.how
 
-def run_program(proxy: Proxy, words: Sequence[str], log: Path) -> Exit:
+
+def run_program(proxy: Proxy, words: Sequence[str], log: Path, reach: Sequence[str]) -> Exit:
     """It finds the database as an application does."""
-    address, deadlines = proxy.address, proxy.nodes[0].deadlines
-    with contextlib.closing(Keeper(deadlines)) as keeper:
+    address, node = proxy.address, proxy.nodes[0]
+    with contextlib.closing(ProgramKeeper(reach, node.deadlines)) as keeper:
         argv, env = fill_in(words, address.places()), address.environment()
-        pid = keeper.rpc.call("spawn", argv=argv, env=env, cwd=os.getcwd(), log=str(log.absolute()))
+        pid = keeper.spawn(argv, env, Path.cwd(), str(log.absolute()))
 
         def ended() -> bool:
-            return keeper.rpc.call("status", pid=pid) is not None
+            proxy.check()
+            is_astray = not proxy.traffic.connections and keeper.has_long_been_refused()
+            return is_astray or keeper.status(pid) is not None
 
-        deadlines.until(ended, f"{words[0]} to end", _PROGRAM_SECONDS, interval=0.05)
-        status = keeper.rpc.call("status", pid=pid)
+        node.deadlines.until(ended, f"{words[0]} to end", _PROGRAM_SECONDS, interval=0.05)
+        status = keeper.status(pid)
     proxy.check()
     text = log.read_text(errors="replace").replace(address.password, "PASSWORD")
-    lines = [line for line in text.splitlines() if line.strip()]
+    lines = [
+        line for line in node.recorder.without_quoted_values(text).splitlines() if line.strip()
+    ]
     errors = [line for line in lines if "error" in line.lower() and not line.startswith(("(", " "))]
-    return Exit(status, errors[-1:] or lines[-2:])
+    return Exit(
+        -signal.SIGKILL if status is None else status, errors[-1:] or lines[-2:], keeper.refused()
+    )
 
 
 class StatementWatch:
@@ -66,7 +78,8 @@ class StatementWatch:
         if not (request.disturbs_audit or unlocks):
             return send()
         verb, _, subject = request.text.partition(" ")
-        command: Command = request.text if is_sql else {verb: subject}
+        text = without_literals(request.text) if self._node.recorder.hides_rows else request.text
+        command: Command = text if is_sql else {verb: subject}
         with self._one_at_a_time:
             sent, reply, ended = self._node.history.now(), send(), self._node.history.now()
             had_writes = self._has_writes

@@ -44,6 +44,8 @@ class Record:
     notes: tuple[str, ...] = ()
     refused: list[int] = field(default_factory=list)
     """The numbers of the action's statements that got an error."""
+    refused_connections: list[str] = field(default_factory=list)
+    """The addresses from which a program was kept."""
     cut_short: str = ""
     """Why the last of the action's statements were not sent."""
     crash_log: list[str] = field(default_factory=list)

@@ -10,7 +10,7 @@ from pullplug.cases.plans.steps import Point
 from pullplug.engines.identify import Target
 from pullplug.engines.session import DatabaseError
 from pullplug.engines.statements import text_of
-from pullplug.errors import PullplugError, ServerFailed
+from pullplug.errors import LeftBounds, PullplugError, ServerFailed
 from pullplug.history.events import Complete, Crashed, Invoke
 from pullplug.history.file import HistoryReader
 from pullplug.nodes.node import Node
@@ -21,7 +21,8 @@ from pullplug.search.action import Action
 from pullplug.search.states.program import StatementWatch, run_program
 from pullplug.search.states.record import DATA, Record, pack_calls
 from pullplug.settings.options import RunOptions
-from pullplug.text import shortened
+from pullplug.text import kept_from, shortened
+from pullplug.workloads.program_keeper import never_connected
 from pullplug.workloads.workload import Ledger
 
 LEAD_COMMITS = 30
@@ -94,6 +95,7 @@ class _Recording:
         if action.load in ("during", "killed"):
             # The workload's own check compares its commits with the binlog.
             record.start = Stage(record.start.reading, None)
+        node.require_in_bounds()
         events = HistoryReader(node.history.path).events()
         record.events = [e for e in events if not (record.crash_log and isinstance(e, Crashed))]
         return record
@@ -105,15 +107,19 @@ class _Recording:
             watch = StatementWatch(node, self._reader, record.start)
             proxy.wrap_conversation = watch.watching
             with self._storing():
-                ended = run_program(proxy, action.program, self._folder / "program.log")
+                log, reach = self._folder / "program.log", self._run.options.reach
+                ended = run_program(proxy, action.program, log, reach)
                 record.statements, record.end = watch.statements, node.history.now()
+        node.require_in_bounds()
+        record.refused_connections = ended.refused
+        if not proxy.traffic.connections:
+            raise never_connected(action.name, ended.refused, f"It {ended.how}")
         if ended.status:
             raise PullplugError(f"With no fault at all, {action.name} {ended}")
         if not record.statements:
             raise PullplugError(
                 f"{action.name} changed nothing through the address that it was given. It must "
-                "connect to DATABASE_URL, or have {host}, {port}, {user}, {password} and "
-                "{database} in its words, and have a migration left to apply."
+                f"have a migration left to apply. {kept_from(ended.refused)}".strip()
             )
 
     def _send_all(self) -> None:
@@ -164,7 +170,12 @@ class _Recording:
     def _naming(self, number: int) -> Iterator[None]:
         self._node.deadlines.check()
         try:
-            yield
+            try:
+                yield
+            finally:
+                self._node.require_in_bounds()
+        except LeftBounds as error:
+            raise LeftBounds(self._about(number, f"leads outside. {error}")) from None
         except DatabaseError as error:
             with contextlib.suppress(ServerFailed):
                 self._node.suspect_crash(error)

@@ -13,12 +13,13 @@ from pullplug.engines.diagnosis import diagnoses
 from pullplug.engines.identify import Target
 from pullplug.engines.session import DatabaseError
 from pullplug.engines.statements import text_of
-from pullplug.errors import OutOfTime, PullplugError, ServerFailed
+from pullplug.errors import LeftBounds, OutOfTime, PullplugError, ServerFailed
 from pullplug.history.events import Audit, Ended, Header, Injected, Reading, Table
 from pullplug.history.file import HistoryReader
 from pullplug.history.recorder import Recorder
 from pullplug.nodes import startup
 from pullplug.nodes.node import Node
+from pullplug.nodes.private_logs import remove_rows
 from pullplug.results.model import Ending, Fault, FaultKind, Result, Verdict
 from pullplug.run.conclusion import ending_of
 from pullplug.run.data_reading import DataReading
@@ -88,7 +89,7 @@ class Recoverer:
 
     @property
     def has_own_network(self) -> bool:
-        return self._runtime.offline_problem() is None
+        return self._runtime.has_namespaces()
 
     def judge(self, material: Material, state: State) -> Judged:
         judged = Judged(state, self._blank(material))
@@ -152,6 +153,7 @@ class Recoverer:
         self.build(material, state)
         shutil.rmtree(self._folder, ignore_errors=True)
         recorder = Recorder(self._folder, self._header)
+        recorder.hides_rows = record.hides_rows
         with contextlib.closing(recorder.history) as history:
             history.continue_with(record.history_of(state), state.moment)
             for crash in state.crashes:
@@ -168,7 +170,7 @@ class Recoverer:
     def _recover_and_read(self, node: Node, material: Material, judged: Judged) -> None:
         data, tables = material.user_data(), material.tables
         try:
-            _recover(node, tapped=False)
+            _recover(node, tapped=False, only_read=True)
             with node.admin() as admin:
                 binlog = node.disk.read_binlog(admin)
                 logged = sum(file.whole for file in binlog.changed.values()) if binlog else None
@@ -188,11 +190,18 @@ class Recoverer:
     ) -> Judged:
         events = HistoryReader(node.history.path).events
         judge = Judge(self._header, events, judged.result, self._options.known)
+        try:
+            node.require_in_bounds()
+        except LeftBounds as refusal:
+            ending = ending_of(refusal, self._options.required)
         if judge.judge().findings:
             self._diagnose(node, material, judged.state)
         node.history.record(Ended(ending))
         judged.result = judge.judge()
         if judged.result.verdict != Verdict.PASS:
+            if node.running:
+                node.kill()
+            remove_rows(node.recorder, node.engine.logs)
             judged.evidence = evidence_in(self._folder)
         return judged
 
@@ -231,16 +240,15 @@ class Recoverer:
             for old, _ in self._sandboxes.values():
                 shutil.rmtree(old.local_root())
             name, mappable = f"state{next(self._serial)}", self._target.engine.mappable
-            offline = bool(port or record.setup.users_mb)
-            request = SandboxRequest(name, mappable, offline=offline, port=port)
+            request = SandboxRequest(name, mappable, writable=self._options.writable, port=port)
             sandbox = self._runtime.sandbox(request)
             self._sandboxes = {port: (sandbox, StateFolder(sandbox.local_root()))}
         return self._sandboxes[port]
 
 
-def _recover(node: Node, tapped: bool) -> None:
+def _recover(node: Node, tapped: bool, only_read: bool = False) -> None:
     """Start the server, and wait until it has taken a write and ended its rollback."""
-    node.start(tapped)
+    node.start(tapped, only_read=only_read)
     booting = startup.Startup(node, startup.not_recovered, poll_seconds=_POLL_SECONDS)
     booting.until_writable()
     booting.wait(lambda: not node.engine.logs.rolling_back(node.boot.lines()), "its rollback ended")
