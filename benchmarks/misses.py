@@ -1,6 +1,6 @@
 """Real servers, damaged between a crash and the restart. Each damage must be caught, as its kind.
 
-python benchmarks/misses.py [--times 20]
+python benchmarks/misses.py [--times 20] [--only-roads]
 """
 
 import argparse
@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from damage import DAMAGE, Victim
 from object_damage import damages_for, is_caught, send
 from rig import SQL_SPECS, open_lab
+from roads import measure_roads
 
 from pullplug import Bank, Client, Lab, Ledger, Workload
 from pullplug.builds.spec import DEFAULT_SPECS
@@ -99,5 +100,9 @@ def measure_objects(spec: str) -> bool:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--times", type=int, default=20)
-    objects = [measure_objects(spec) for spec in (*DEFAULT_SPECS, "mysql:5.7")]
-    sys.exit(not (measure(parser.parse_args().times) and all(objects)))
+    parser.add_argument("--only-roads", action="store_true")
+    given, outcomes = parser.parse_args(), [measure_roads()]
+    if not given.only_roads:
+        outcomes += [measure_objects(spec) for spec in (*DEFAULT_SPECS, "mysql:5.7")]
+        outcomes.append(measure(given.times))
+    sys.exit(not all(outcomes))

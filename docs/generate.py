@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import math
 import re
 import typing
 from collections.abc import Iterable, Iterator
@@ -10,10 +9,10 @@ from pathlib import Path
 
 import msgspec
 
+from pullplug.bugs.bug import Affected, Bound, Bug, Shown
+from pullplug.bugs.catalog import listed_bugs
 from pullplug.cases.plans.steps import Step
-from pullplug.engines.known import KNOWN
-from pullplug.engines.known.bug import KnownBug
-from pullplug.results.causes import DDL_SYMPTOMS, Symptom
+from pullplug.text import counted
 
 DOCS = Path(__file__).parent
 START = "<!-- `make docs` writes this table from the code. -->"
@@ -29,38 +28,60 @@ def code(names: Iterable[object], between: str = ", ") -> str:
     return between.join(f"`{name}`" for name in names)
 
 
-def servers(bug: KnownBug) -> str:
-    since, fixed = (".".join(map(str, version or ())) for version in (bug.since, bug.fixed))
-    parts = [", ".join(bug.families), since and f"from {since}", fixed and f"before {fixed}"]
-    return " ".join(filter(None, parts))
+def servers(each: Affected) -> str:
+    limits = [each.since and f"from {each.since}", each.fixed and f"before {each.fixed}"]
+    return f"{' '.join(filter(None, [each.family, *limits]))} (seen on {', '.join(each.seen_on)})"
 
 
-def conditions(bug: KnownBug) -> Iterator[str]:
-    if bug.symptoms == DDL_SYMPTOMS:
-        yield "a `ddl_` symptom"
-    elif set(bug.symptoms) != set(Symptom):
-        names = (f"`{symptom}`" if symptom else "none" for symptom in bug.symptoms)
-        yield f"symptom {' or '.join(names)}"
-    if bug.particulars:
-        yield f"about {code(bug.particulars, ' and ')}"
-    if bug.causes:
-        yield f"cause {code(bug.causes, ' and ')}"
-    if bug.may_have:
-        yield f"with or without {code(bug.may_have)}"
-    if bug.needs:
-        yield f"evidence {code(bug.needs, ' and ')}"
-    if bug.ruled_out_by:
-        yield f"without {code(bug.ruled_out_by)}"
-    if bug.max_window < math.inf:
-        yield f"at most {bug.max_window:g} s old"
+def conditions(shown: Shown) -> Iterator[str]:
+    yield code(shown.kinds, " or ")
+    if shown.symptoms is not None:
+        yield f"symptom {' or '.join(f'`{name}`' if name else 'none' for name in shown.symptoms)}"
+    needed: dict[str, Iterable[str]] = {
+        "about": shown.about,
+        "cause": shown.causes,
+        "evidence": shown.evidence,
+    }
+    for title, names in (needed | {"a statement with": shown.words}).items():
+        yield from [f"{title} {code(names, ' and ')}"] if names else []
+    for title, names in (("with or without", shown.may_have), ("without", shown.ruled_out_by)):
+        yield from [f"{title} {code(names)}"] if names else []
+
+
+def bound(harm: Bound) -> str:
+    parts = [
+        harm.changes and f"{code(harm.changes)} of {counted(harm.objects, 'object')}",
+        harm.rows and counted(harm.rows, "row"),
+        "binlog" in harm.changes and f"a binlog off by {harm.binlog}",
+        harm.keeps_tables and "no table gone",
+        not harm.keeps_keys and "lost keys",
+        harm.count and f"{harm.count:,} of a workload's writes",
+        harm.seconds and f"the last {harm.seconds:g} s",
+    ]
+    return "; ".join(str(part) for part in parts if part) or "nothing more"
+
+
+def described(bug: Bug) -> str:
+    links = [f"[{Path(plan.scenario).name}](../../scenarios/{plan.scenario})" for plan in bug.plans]
+    lines = [
+        f"Servers: {'; '.join(map(servers, bug.affects))}.",
+        *(f"Finding: {'; '.join(conditions(s))}. At most: {bound(s.harm)}." for s in bug.shows),
+        f"To avoid it: {bug.avoid}",
+        f"To repair it: {bug.repair}",
+        *([f"Shown by {' and '.join(links)}."] if links else []),
+    ]
+    title = bug.title[0].upper() + bug.title[1:] if bug.title[:6] != "db.opt" else bug.title
+    return "\n".join([f"### {bug.id}\n\n{title}.\n", *(f"- {line}" for line in lines)])
 
 
 def known_findings() -> str:
-    rows = (
-        [bug.reference, servers(bug), code(bug.kinds), "; ".join(conditions(bug)), bug.seen_on]
-        for bug in KNOWN
-    )
-    return table(["Known as", "Servers", "Kinds", "Only with", "Seen on"], rows)
+    return "\n\n".join(map(described, listed_bugs().values()))
+
+
+def gallery() -> dict[Path, str]:
+    """The scenario files that the bugs' own files hold."""
+    plans = (plan for bug in listed_bugs().values() for plan in bug.plans if plan.text)
+    return {DOCS.parent / "scenarios" / plan.scenario: plan.text for plan in plans}
 
 
 def key(field: msgspec.structs.FieldInfo) -> str:
@@ -96,3 +117,5 @@ def current_text(page: str) -> str:
 if __name__ == "__main__":
     for name in TABLES:
         (DOCS / name).write_text(current_text(name), "utf-8")
+    for path, text in gallery().items():
+        path.write_text(text, "utf-8")

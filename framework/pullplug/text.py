@@ -46,7 +46,7 @@ def kept_from(addresses: Sequence[str], program: str = "It") -> str:
         return ""
     return (
         f"{program} was not allowed to connect to {listed(addresses, 5)}. If it needs that, and "
-        f"that is no real database, add --reach {addresses[0]}."
+        f"that is no real database, add --reach {' --reach '.join(addresses[:5])}."
     )
 
 

@@ -4,6 +4,8 @@ import pytest
 
 from pullplug import Bank, Before, CrashPoint, Lab, Ledger
 
+pytestmark = pytest.mark.every_server
+
 SQL_POINTS = [
     Before("write", "redo"),
     Before("sync", "redo"),

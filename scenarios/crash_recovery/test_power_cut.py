@@ -25,6 +25,19 @@ def test_power_cut(lab: Lab, lose: Literal["all", "pages"]) -> None:
     lab.verify()
 
 
+@pytest.mark.dbms("sql")
+def test_power_cut_without_a_binlog(lab: Lab) -> None:
+    """Here only the redo log's own sync makes a commit durable."""
+    lab.require("tap")
+    server = lab.server({"skip_log_bin": None})
+    with lab.load(server, Ledger()) as ledger:
+        for _ in range(2):
+            ledger.wait_for(acknowledged=500)
+            server.power_cut()
+            server.recover()
+    lab.verify()
+
+
 @pytest.mark.dbms("mongo")
 @pytest.mark.parametrize("concern", [None, {"w": 1, "j": True}], ids=["usual", "w1-j"])
 def test_power_cut_standalone(lab: Lab, concern: dict[str, int] | None) -> None:

@@ -5,7 +5,7 @@ import pytest
 from fixtures.galera import transfers
 from pullplug import Cluster, Galera, Inconclusive, Increments, Lab, Ledger
 
-pytestmark = pytest.mark.dbms("mariadb", "pxc")
+pytestmark = [pytest.mark.dbms("mariadb", "pxc"), pytest.mark.every_server]
 
 QUICK_TO_NOTICE = {"evs.delay_margin": "PT0.2S", "evs.delayed_keep_period": "PT60S"}
 # MariaDB 11.8 aborts if it starts with evs.auto_evict above 1, and this plugin refuses it later.

@@ -4,7 +4,7 @@ import pytest
 
 from pullplug import GroupReplication, Increments, Lab, Ledger
 
-pytestmark = pytest.mark.dbms("mysql", "percona")
+pytestmark = [pytest.mark.dbms("mysql", "percona"), pytest.mark.every_server]
 
 
 def test_flapping_primary(lab: Lab) -> None:

@@ -7,7 +7,7 @@ import pytest
 from fixtures.jumbo import Jumbo
 from pullplug import Lab, Ledger, Sharded
 
-pytestmark = pytest.mark.dbms("mongo")
+pytestmark = [pytest.mark.dbms("mongo"), pytest.mark.every_server]
 
 SLOW_MIGRATIONS = {
     "setParameter.migrateCloneInsertionBatchSize": 5,

@@ -5,7 +5,7 @@ import pytest
 
 from pullplug import Increments, Lab, Ledger, ReplicaSet
 
-pytestmark = pytest.mark.dbms("mongo")
+pytestmark = [pytest.mark.dbms("mongo"), pytest.mark.every_server]
 
 
 def test_flapping_primary(lab: Lab) -> None:

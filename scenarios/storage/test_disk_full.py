@@ -5,6 +5,8 @@ import pytest
 from fixtures.small_volume import SmallVolume
 from pullplug import Lab, Ledger
 
+pytestmark = pytest.mark.every_server
+
 # Enough to use up what the query leaves, and too little to outgrow it.
 COMMITTERS = Ledger(clients=2, payload_bytes=4000, rows=200)
 # Takes their table past its first extent. Before that, MySQL 5.7 can segfault on a full disk.

@@ -5,6 +5,8 @@ import pytest
 from fixtures.jam import Jam
 from pullplug import Lab, Ledger
 
+pytestmark = pytest.mark.every_server
+
 REAL_SECONDS = 1500
 
 

@@ -5,7 +5,7 @@ import pytest
 from fixtures.compressed import Compressed
 from pullplug import Inconclusive, Lab
 
-pytestmark = pytest.mark.dbms("sql")
+pytestmark = [pytest.mark.dbms("sql"), pytest.mark.every_server]
 
 MEGABYTE = 2**20
 # With holes, and without.

@@ -6,7 +6,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-import zstandard
 
 from pullplug import Ledger
 from pullplug.builds.resolve import resolve
@@ -16,6 +15,7 @@ from pullplug.cli.doctor import _server
 from pullplug.engines.identity import Identity
 from pullplug.engines.sql.encryption import keyring_for
 from pullplug.errors import PullplugError
+from pullplug.zstd import zstd
 from support.images import libraries_of_tools
 from support.registry import HardLink, layer
 from support.runs import MARIADB
@@ -49,7 +49,7 @@ def test_layers_replace_and_delete_what_lower_ones_made(registry, base):
     upper = {"opt": None, "opt/.wh.gone": b"", "opt/emptied/new": b"upper"}
     upper |= {"opt/emptied/.wh..wh..opq": b"", "opt/changed": b"upper", "opt/link": b"upper"}
     upper |= {"opt/folder": None, "opt/absolute": "/opt/kept", "usr/sbin/mysqld.my": b"{}"}
-    registry.publish(PERCONA, [base, layer(lower), layer(upper, zstandard.compress)])
+    registry.publish(PERCONA, [base, layer(lower), layer(upper, zstd.compress)])
     _, root = fetch("percona:8.4")
     assert read_tree(root / "opt") == {
         **dict.fromkeys(("emptied/new", "changed", "link"), b"upper"),

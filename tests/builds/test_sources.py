@@ -11,7 +11,6 @@ import threading
 from pathlib import PurePosixPath
 
 import pytest
-import zstandard
 
 from pullplug import Ledger
 from pullplug.builds.spec import parse_spec
@@ -20,6 +19,7 @@ from pullplug.engines.identify import find_target
 from pullplug.engines.setup import Setup
 from pullplug.errors import PullplugError
 from pullplug.runtimes.sandbox import Layout
+from pullplug.zstd import zstd
 from support.registry import layer
 from support.runs import MARIADB, MYSQL, SCENARIOS
 
@@ -32,7 +32,7 @@ def base_of(spec):
 
 def test_a_tarball_from_a_url_passes_its_controls(suite, tmp_path):
     tarball = tmp_path / "server.tar.zst"
-    with zstandard.open(tarball, "wb") as file, tarfile.open(fileobj=file, mode="w|") as archive:
+    with zstd.open(tarball, "wb") as file, tarfile.open(fileobj=file, mode="w|") as archive:
         archive.add(base_of(MARIADB), "mariadb-linux-x86_64")
     digest = hashlib.sha256(tarball.read_bytes()).hexdigest()
     files = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)

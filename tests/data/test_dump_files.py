@@ -5,15 +5,16 @@ import lzma
 from pathlib import Path
 
 import pytest
-import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pullplug.engines.data.dump_statements import DumpStatements
 from pullplug.engines.data.original import copy_files, list_files
 from pullplug.engines.data.source import parse_data, unpacked
+from pullplug.engines.sql import splitter
+from pullplug.engines.sql.splitter import Splitter
 from pullplug.errors import PullplugError
 from pullplug.runtimes.sparse import allocated_bytes
+from pullplug.zstd import zstd
 
 pytestmark = pytest.mark.no_server
 
@@ -44,15 +45,23 @@ def test_statements_come_out_whole_wherever_a_read_ends(parts, step):
         expected.append((text.count(b"\n") + 1, statement))
         text += statement + b" " + delimiter
     chunks = (text[at : at + step] for at in range(0, len(text), step))
-    assert list(DumpStatements(chunks, Path("dump"))) == expected
+    assert list(Splitter(chunks, Path("dump")).statements()) == expected
+
+
+def test_a_quote_that_is_never_closed_is_refused_at_the_size_limit(monkeypatch):
+    monkeypatch.setattr(splitter, "MAX_STATEMENT_MB", 2)
+    chunks = iter([b"DO 1;\nINSERT INTO t VALUES ('\n", *[b"x" * 100_000] * 1000])
+    with pytest.raises(PullplugError, match="line 2: this statement is longer than 2 MB"):
+        list(Splitter(chunks, Path("dump")))
+    assert len(list(chunks)) > 970
 
 
 def test_a_dump_that_ends_inside_a_text_is_refused():
     with pytest.raises(PullplugError, match=r"line 2: .* cut short"):
-        list(DumpStatements(iter([b"DO 1;\nINSERT INTO t VALUES ('a"]), Path("dump")))
+        list(Splitter(iter([b"DO 1;\nINSERT INTO t VALUES ('a"]), Path("dump")))
 
 
-@pytest.mark.parametrize("pack", [gzip.compress, zstandard.compress])
+@pytest.mark.parametrize("pack", [gzip.compress, zstd.compress])
 def test_a_packed_dump_that_is_cut_short_is_refused(tmp_path, pack):
     (path := tmp_path / "dump").write_bytes(pack(b"DO 1;\n" * 100_000)[:-5])
     with pytest.raises(PullplugError, match="cut short"), unpacked(path) as file:

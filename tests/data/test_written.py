@@ -9,8 +9,8 @@ pytestmark = pytest.mark.no_server
 
 
 def may_change_orders(statement):
-    StatementWatcher(writes := Writes(), "pullplug")(statement)
-    return covers(writes.rows | writes.definitions, "shop", "Orders")
+    StatementWatcher([writes := Writes()], "pullplug")(statement)
+    return writes.is_unknown or covers(writes.rows | writes.definitions, "shop", "Orders")
 
 
 @pytest.mark.parametrize(

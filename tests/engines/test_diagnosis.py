@@ -11,8 +11,9 @@ from pullplug.engines.sql.ddl_marks import (
     retargeted_only_foreign_keys,
     undeleted_files,
 )
-from pullplug.history.events import Change, Difference
+from pullplug.history.events import Difference
 from pullplug.results.causes import Cause
+from pullplug.results.harm import Change
 
 pytestmark = pytest.mark.no_server
 

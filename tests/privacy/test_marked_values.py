@@ -7,9 +7,9 @@ import stat
 import sys
 
 import pytest
-import zstandard
 
 from pullplug import cli
+from pullplug.zstd import zstd
 from support.runs import CHECKOUT, MARIADB, MONGODB
 from support.shop import own_lab, run_tool
 from support.stored import members
@@ -198,7 +198,7 @@ def contents(path):
     if path.suffix == ".zip":
         return b"".join(members(path).values())
     if path.suffix == ".zst":
-        return zstandard.open(path).read()
+        return zstd.open(path).read()
     if path.suffix == ".gz":
         return gzip.decompress(path.read_bytes())
     return path.read_bytes()

@@ -106,9 +106,9 @@ def test_one_setting_is_one_cause_and_unexplained_findings_stay_apart():
         ]
     )
     assert [(group.verdict, list(group.results)) for group in groups] == [
-        ("fail", [1, 2]),
-        ("fail", [2]),
+        ("fail", [2]),  # Damage is worse than a loss.
         ("fail", [3]),
+        ("fail", [1, 2]),
         ("known", [0]),
     ]
 

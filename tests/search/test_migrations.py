@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from pullplug.history.events import Change, Difference
-from pullplug.search.rerun import described
+from pullplug.history.events import Difference
+from pullplug.results.harm import Change
 from support.runs import CHECKOUT, MARIADB
 from support.shop import PRIVATE, ROWS, fingerprint
 
@@ -138,4 +138,4 @@ def test_a_program_that_never_connects_is_an_error(suite):
 def test_a_harm_names_the_keys_that_a_table_has_lost():
     before = ["  UNIQUE KEY `u` (`a`),", "  CONSTRAINT `fk` FOREIGN KEY (`a`) REFERENCES `p` (`a`)"]
     lost = Difference("shop.t", Change.DEFINITION, before, ["  UNIQUE KEY `u` (`a`)"])
-    assert described(lost) == "shop.t has another definition, without CONSTRAINT `fk`"
+    assert str(lost.harm) == "shop.t has another definition, without CONSTRAINT `fk`"

@@ -80,7 +80,7 @@ def test_check_believes_the_history_and_not_the_stored_verdict(suite):
         (lambda lines: [*lines[:9], "{]\n", *lines[9:]], "is damaged"),
         (lambda lines: [line for line in lines if '"event":"table"' not in line], "is damaged"),
         (lambda lines: [line for line in lines if '"op":3,' not in line], "is damaged"),
-        (lambda lines: ['{"format": 3}\n', *lines[1:]], "has format 3"),
+        (lambda lines: ['{"format": 4}\n', *lines[1:]], "has format 4"),
         (lambda lines: [], "is damaged"),
     ],
 )

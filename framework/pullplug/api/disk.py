@@ -62,7 +62,7 @@ class Disk:
     ) -> AbstractContextManager[FullDisk]:
         """Run `by` until the volume is full, enter the block, and report at its end.
 
-        The file that grows most must match `grows`. With `capped`, one of the server's own limits
+        The file that fills it must match `grows`. With `capped`, one of the server's own limits
         must stop the action before the volume is full.
         """
         purpose = "A simulated volume" if volume_of(self._control.node).simulated else ""

@@ -19,7 +19,7 @@ from pullplug.errors import PullplugError, Unavailable
 from pullplug.faults.wrong_clock import make_movable
 from pullplug.nodes.node import Node
 from pullplug.operations.applications import add_application
-from pullplug.operations.changes import watch_change
+from pullplug.operations.changes import SchemaChange
 from pullplug.operations.cluster_control import ClusterControl
 from pullplug.operations.new_server import new_server
 from pullplug.operations.recovery_time import time_updates
@@ -34,7 +34,6 @@ from pullplug.workloads.application import Database, Program
 from pullplug.workloads.program import needs_address
 from pullplug.workloads.route import Route
 from pullplug.workloads.router import RouterProcess
-from pullplug.workloads.schema_change import SchemaChange, run_on_twin
 from pullplug.workloads.schemas import Statement
 from pullplug.workloads.sysbench import start_sysbench
 from pullplug.workloads.workload import Workload
@@ -186,7 +185,8 @@ class Lab:
         address = server.address if needs_address(node, words) else None
         program = self.run.loads.add_program(node, words, ready, address)
         if address is None:
-            self.run.data.held.allow_unseen_writes()
+            for since in node.writes:  # It connects to the server's own socket, unseen.
+                since.is_unknown = True
         program.resume()
         return Command(program)
 
@@ -196,7 +196,8 @@ class Lab:
         address = server.address if needs_address(node, words) else None
         job = self.run.loads.add_job(node, words, address)
         if address is None:
-            self.run.data.held.allow_unseen_writes()
+            for since in node.writes:  # It connects to the server's own socket, unseen.
+                since.is_unknown = True
         job.start()
         return Job(job)
 
@@ -267,7 +268,7 @@ class Lab:
     ) -> SchemaChange:
         """Prepare a database of its own for a DDL statement. Call the result to send it."""
         node = self.run.nodes[server.name]
-        return watch_change(self.run, node, statement, run_on_twin(node, prepare, statement))
+        return SchemaChange(self.run, node, prepare, statement)
 
     def xa_commit(self, server: Server) -> XaCommit:
         """Prepare a table for one two-phase XA transaction. Call the result to run it."""

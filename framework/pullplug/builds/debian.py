@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-import zstandard
 from debian.arfile import ArFile
 from debian.debian_support import Version as DebianVersion
 
@@ -20,6 +19,7 @@ from pullplug.builds.rootfs import as_root_file_system, wrap_programs
 from pullplug.builds.source import NoSource, Withdrawn
 from pullplug.builds.spec import newest, parse_version
 from pullplug.runtimes.tar import tarfile
+from pullplug.zstd import zstd
 
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 UNSTABLE = "sid"
@@ -187,7 +187,7 @@ def _unpack(deb: bytes, folder: Path) -> None:
     member = next(m for m in members if m.name.startswith("data.tar"))
     content = member.read()
     if member.name.endswith(".zst"):
-        content = zstandard.ZstdDecompressor().stream_reader(content).read()
+        content = zstd.decompress(content)
     with tarfile.open(fileobj=io.BytesIO(content)) as archive:
         archive.extractall(folder, filter=_inside_the_tree)
 

@@ -13,14 +13,13 @@ from pathlib import Path
 from typing import IO
 from urllib.parse import unquote
 
-import zstandard
-
 from pullplug.builds import cache
 from pullplug.builds.build import Build, find_program, open_build
 from pullplug.builds.download import download, progress_bars
 from pullplug.builds.spec import without_credentials
 from pullplug.errors import PullplugError
 from pullplug.runtimes.tar import tarfile
+from pullplug.zstd import zstd
 
 _DIGESTS = {"md5": 32, "sha1": 40, "sha256": 64, "sha512": 128}
 _ZSTD = b"\x28\xb5\x2f\xfd"
@@ -121,7 +120,7 @@ def _unpack(file: IO[bytes], folder: Path, name: str) -> None:
             archive.extractall(folder, filter=safe)
     except tarfile.FilterError as error:
         raise PullplugError(f"{name} is not safe to unpack: {error}.") from error
-    except (tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, zstandard.ZstdError) as error:
+    except (tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
         raise PullplugError(
             f"{name} is not a whole tar archive (plain, gz, bz2, xz or zst). Download it again."
         ) from error
@@ -130,12 +129,11 @@ def _unpack(file: IO[bytes], folder: Path, name: str) -> None:
 def open_archive(file: IO[bytes]) -> tarfile.TarFile:
     """Open a tar archive that is plain, or compressed in any of the usual ways."""
     file.seek(0)
-    zstd = file.read(4) == _ZSTD
+    is_zstd = file.read(4) == _ZSTD
     file.seek(0)
-    if not zstd:
+    if not is_zstd:
         return tarfile.open(fileobj=file, mode="r:*")
-    stream = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
-    return tarfile.open(fileobj=stream, mode="r|")
+    return tarfile.open(fileobj=zstd.ZstdFile(file), mode="r|")
 
 
 def _base(folder: Path, name: str) -> Path:

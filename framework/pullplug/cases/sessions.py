@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator
 from concurrent import futures
 from dataclasses import dataclass
 
-from pullplug.engines.engine import DATABASE
+from pullplug.engines.contents import DATABASE
 from pullplug.engines.session import DatabaseError, Session
 from pullplug.engines.sql.session import SqlSession, as_sql
 from pullplug.engines.sql.used_values import UsedValues
 from pullplug.engines.sql.words import verb
 from pullplug.errors import PullplugError
 from pullplug.operations.server_control import ServerControl
-from pullplug.run.data_reading import DataReading
+from pullplug.oracle.snapshot import Snapshot
 from pullplug.workloads.schemas import Statement, run_statement
 
 MAIN = "main"
@@ -102,7 +102,7 @@ class Sessions:
         chosen = idle.get(preferred) or next(iter(idle.values()), None)
         return chosen.session if chosen else None
 
-    def record(self) -> DataReading:
+    def record(self) -> Snapshot:
         """Record what the server holds. Call this within `waiters_withdrawn`."""
         return self._control.record(self._used_values.highest)
 

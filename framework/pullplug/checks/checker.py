@@ -10,6 +10,9 @@ from pullplug.results.causes import Symptom
 from pullplug.results.model import Finding
 from pullplug.text import some
 
+STATEMENT_CHARACTERS = 1000
+"""How much of its statement a finding keeps."""
+
 
 class Checker(Protocol):
     @property

@@ -73,6 +73,9 @@ class HistoryCheck:
         self.applications = ApplicationChecker()
         self._checkers = [*all_checkers(), self.applications]
         self._serving: dict[str, events.Serving] = {}
+        self.users_names: set[str] = set()
+        """The databases of the user's data, and its objects in the scenario's."""
+        self._unjudged = ""
         self._ended = self._unchecked_fault = self._has_own_check = False
         self._at_stake = self._findings_before_fault = 0
 
@@ -99,6 +102,8 @@ class HistoryCheck:
             return "No fault was injected."
         if missed := [fault for fault in self.faults if not fault.landed]:
             return missed[0].why_missed()
+        if self._unjudged:
+            return self._unjudged
         # A dead server or a corrupt table cannot be read, and is a finding already.
         unreadable = any(finding.kind in _UNREADABLE for finding in self.findings)
         if (self._unchecked_fault or any(ops.unaudited.values())) and not unreadable:
@@ -170,6 +175,10 @@ class HistoryCheck:
                 self.statements = [SentStatement(text) for text in texts]
             case events.Omitted(items):
                 self.context.left_out |= dict.fromkeys(items)
+            case events.Unjudged(reason):
+                self._unjudged = self._unjudged or reason
+            case events.Seeded():
+                self.users_names.update(event.names)
             case events.MarkKept():
                 self.context.kept_until[event.node] = event.t
             case events.Diagnosed():

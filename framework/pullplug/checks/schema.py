@@ -5,10 +5,11 @@ from pathlib import PurePosixPath
 
 from msgspec.structs import replace
 
-from pullplug.checks.checker import new_finding
+from pullplug.checks.checker import STATEMENT_CHARACTERS, new_finding
 from pullplug.checks.context import CheckContext
 from pullplug.history.events import Hazard, Outcome, SchemaRead
 from pullplug.results.causes import Evidence, Symptom
+from pullplug.results.harm import Change, Harm
 from pullplug.results.model import Finding, Kind
 from pullplug.text import counted, shortened
 
@@ -23,7 +24,11 @@ def check_schema(read: SchemaRead, context: CheckContext) -> Iterator[Finding]:
     statement = shortened(read.statement)
 
     def finding(
-        kind: Kind, symptom: Symptom, text: str, details: list[str], harmed: Iterable[str] = ()
+        kind: Kind,
+        symptom: Symptom,
+        text: str,
+        details: list[str],
+        harmed: Iterable[str] = (),
     ) -> Finding:
         message = f"`{statement}` {text}"
         objects = tuple(full for name in harmed for full in _full_name(read, name, context))
@@ -34,22 +39,26 @@ def check_schema(read: SchemaRead, context: CheckContext) -> Iterator[Finding]:
             causes=causes,
             objects=objects,
             evidence=tuple(evidence),
+            harms=_harms(read, symptom, details if symptom == Symptom.DDL_ORPHANS else harmed),
+            statement=shortened(read.statement, STATEMENT_CHARACTERS),
         )
         return found if causes else context.blame(found, *_HAZARDS.get(kind, context.hazards()))
 
     done, undone = read.found == read.after, read.found == read.before
     names = sorted(read.before.keys() | read.after.keys() | read.found.keys())
     changed = [name for name in names if read.before.get(name) != read.after.get(name)]
-    strange = [n for n in names if read.found.get(n) not in (read.before.get(n), read.after.get(n))]
+    mixed = [n for n in names if read.found.get(n) not in (read.before.get(n), read.after.get(n))]
     evidence = [Evidence.INTERRUPTED] if read.outcome == Outcome.UNKNOWN else []
     evidence += read.evidence
     evidence += [Evidence.NOT_IN_THE_BINLOG] if done and read.logged is False else []
-    if any(name in read.before and name not in changed for name in strange):
+    if any(name in read.before and name not in changed for name in mixed):
         evidence.append(Evidence.OTHER_TABLES_HARMED)
-    if strange:
-        details = [f"{name}: {read.found.get(name, 'missing')}" for name in strange]
-        text = f"left {counted(len(strange), 'table')} neither as before it nor as after it."
-        yield finding(Kind.CORRUPTION, Symptom.DDL_TABLES, text, details, strange)
+    if mixed:
+        details = [f"{name}: {read.found.get(name, 'missing')}" for name in mixed]
+        text = f"left {counted(len(mixed), 'table')} neither as before it nor as after it"
+        harms = [str(harm) for harm in read.harms if harm.change != Change.BINLOG]
+        text += f": {'; '.join(harms[:3])}." if harms else "."
+        yield finding(Kind.CORRUPTION, Symptom.DDL_TABLES, text, details, mixed)
     elif not done and not undone:
         applied = [name for name in changed if read.found.get(name) == read.after.get(name)]
         text = f"took effect on {len(applied)} of the {len(changed)} names that it changes."
@@ -76,8 +85,16 @@ def check_schema(read: SchemaRead, context: CheckContext) -> Iterator[Finding]:
     if read.damage:
         text = f"left a table that fails the server's own check: {read.damage[0]}"
         failing = {n for n in names for line in read.damage if line.startswith(f"{n}: ")}
-        harmed = sorted({*strange, *failing})
+        harmed = sorted({*mixed, *failing})
         yield finding(Kind.CORRUPTION, Symptom.DDL_TABLES, text, read.damage, harmed)
+
+
+def _harms(read: SchemaRead, symptom: Symptom, subjects: Iterable[str]) -> tuple[Harm, ...]:
+    if symptom in (Symptom.DDL_TABLES, Symptom.DDL_BINLOG):
+        is_binlog = symptom == Symptom.DDL_BINLOG
+        return tuple(harm for harm in read.harms if (harm.change == Change.BINLOG) == is_binlog)
+    change = Change.LEFT_OVER if symptom == Symptom.DDL_ORPHANS else Change.NOT_APPLIED
+    return tuple(Harm(subject, change) for subject in subjects)
 
 
 def _full_name(read: SchemaRead, name: str, context: CheckContext) -> list[str]:

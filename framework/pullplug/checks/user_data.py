@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from pullplug.checks.checker import new_finding
 from pullplug.checks.context import CheckContext, blame_engine
-from pullplug.history.events import Change, Compared, Difference, Hazard
+from pullplug.history.events import Compared, Difference, Hazard
 from pullplug.results.causes import Evidence, Symptom
+from pullplug.results.harm import Change
 from pullplug.results.model import Finding, Kind
 from pullplug.text import counted
 
@@ -31,6 +32,7 @@ def check_user_data(event: Compared, context: CheckContext) -> Iterator[Finding]
             causes=found.causes,
             objects=found.objects,
             evidence=evidence,
+            harms=(found.harm,),
         )
         if found.unsafe_engine:
             yield blame_engine(finding, found.unsafe_engine)
@@ -45,7 +47,7 @@ def _kind(found: Difference, may_lose: bool, twin: bool) -> Kind:
     """Rows alone cannot tell a lost UPDATE from damage. Under a lossy setting, it is the loss."""
     if found.change in (Change.UNUSABLE, Change.FAILS_CHECK):
         return Kind.CORRUPTION
-    if twin or found.change in (Change.RESULT, Change.COUNTER):
+    if twin or found.change in (Change.RESULT, Change.COUNTER, Change.COUNTER_SPENT):
         return Kind.CHANGED_DATA
     if may_lose or found.change == Change.MISSING or found.gone > found.new:
         return Kind.LOST_WRITE
@@ -82,7 +84,12 @@ def _message(found: Difference, then: str, now: str) -> str:
             return f"The definition of {subject} differs. It has, {example}."
         case Change.COUNTER:
             return f"The counter of {subject} went back, so values come twice. It is, {example}."
-        case Change.ROWS | Change.RESULT:
+        case Change.COUNTER_SPENT:
+            return (
+                f"The counter of {subject} has skipped to the end of its type, so the table can "
+                f"take next to no more rows. It is, {example}."
+            )
+        case _:
             return (
                 f"{'The ' * (found.change == Change.RESULT)}{subject} differs: "
                 f"{counted(found.gone, 'row')} only {then}, and {found.new:,} only {now}. "

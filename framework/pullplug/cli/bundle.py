@@ -10,14 +10,14 @@ from pullplug.cli import app
 from pullplug.cli.cases import FsModelOption, RealFsOption, power_cut_arguments
 from pullplug.errors import PullplugError
 from pullplug.reports.bundle.archive import open_bundle
-from pullplug.reports.bundle.failure_summary import fails_alike, lead_finding
+from pullplug.reports.bundle.failure_summary import fails_alike
 from pullplug.reports.bundle.pack import pack, pack_datadirs
 from pullplug.reports.bundle.replay import Replay
 from pullplug.reports.bundle.ticket import Tracker, tracker_for
 from pullplug.reports.markup import printable
 from pullplug.reports.naming import by_server
 from pullplug.results.files import folder_of, make_folder, read_run
-from pullplug.results.model import Result, Verdict
+from pullplug.results.model import Result, Verdict, lead_finding
 
 _WARNING = (
     "Credentials in options, SQL and commands were removed, as were the user's and host's names. "

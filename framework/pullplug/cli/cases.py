@@ -34,6 +34,10 @@ ReachOption = Annotated[
         show_default=False,
     ),
 ]
+AcceptKnownOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="ID|all|none", help="Which listed server bugs leave a result green."),
+]
 WritableOption = Annotated[
     list[str] | None,
     typer.Option(metavar="DIR", help="A folder that servers may also write to; repeatable."),

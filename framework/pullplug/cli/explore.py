@@ -10,11 +10,11 @@ import typer
 from pullplug.builds.spec import parse_spec
 from pullplug.cli import app
 from pullplug.cli import sweep_options as shared
-from pullplug.cli.cases import FsModelOption, RealFsOption, WritableOption
+from pullplug.cli.cases import AcceptKnownOption, FsModelOption, RealFsOption, WritableOption
 from pullplug.engines.identify import find_target
 from pullplug.reports.origin import SOURCE
 from pullplug.results.files import make_folder
-from pullplug.results.model import Kind, Verdict
+from pullplug.results.model import Kind, Verdict, lead_finding
 from pullplug.search.corpus import Corpus, corpus_folder
 from pullplug.search.hunt import Found, Hunt
 from pullplug.search.hunt_log import HuntLog
@@ -55,6 +55,7 @@ def explore(
     full_size: shared.FullSize = False,
     show_rows: shared.ShowRows = False,
     writable: WritableOption = None,
+    accept_known: AcceptKnownOption = None,
 ) -> None:
     """Crash a server inside and after statements, and write the smallest case of each failure.
 
@@ -67,7 +68,7 @@ def explore(
     seed, share = random.randrange(10**6) if seed is None else seed, Shard.parse(shard)
     server = shared.ServerChoice(
         *(dbms, dbms_set, dbms_config, dbms_data, fs_model, real_fs, work_dir),
-        *(timeout_scale, keep_mb, full_size, show_rows, writable),
+        *(timeout_scale, keep_mb, full_size, show_rows, writable, None, accept_known),
     )
     budget = Budget.of(float("inf"))
     tests = Corpus(corpus_folder(corpus, find_target(parse_spec(dbms)))) if corpus else None
@@ -101,7 +102,7 @@ def _announce(found: Found, run: Path, out: Path, stem: str) -> None:
     size = case.action.prepared + case.judged.state.statement + 1
     typer.echo(f"  found after {found.seconds:.0f} s, and shrunk to {counted(size, 'statement')}")
     make_folder(out)
-    kind = next(finding.kind for finding in result.findings if not finding.known)
+    kind = lead_finding(result).kind
     taken = len(list(out.glob(f"{stem}-{kind}*.crash.toml")))
     for path in sorted((run / result.folder / SOURCE).iterdir()):
         name = f"{stem}-{kind}{f'-{taken + 1}' if taken else ''}{path.name.removeprefix('case')}"

@@ -8,6 +8,7 @@ import typer
 
 from pullplug.builds.spec import parse_spec
 from pullplug.cli import app
+from pullplug.cli.cases import AcceptKnownOption
 from pullplug.engines.identify import find_target
 from pullplug.errors import PullplugError
 from pullplug.reports.markup import printable
@@ -24,6 +25,7 @@ def recover(
     dbms: Annotated[
         str | None, typer.Option(metavar="SPEC", help="Use this server, not the one that ran.")
     ] = None,
+    accept_known: AcceptKnownOption = None,
 ) -> None:
     """Build each kept crash state again from its record, recover it, and print the verdict.
 
@@ -36,7 +38,10 @@ def recover(
             f"{folder} holds no record. A sweep keeps one with each finding, if it fits in "
             "--keep-mb. On your own data it does so only with --show-rows."
         )
-    options, red = RunOptions(known=tuple(find_project(Path.cwd()).known)), False
+    project, red = find_project(Path.cwd()), False
+    options = RunOptions(
+        known=tuple(project.known), accept_known=project.accepted(accept_known or ())
+    )
     for record in records:
         target = find_target(parse_spec(dbms or read_state(record).dbms.spec))
         with (

@@ -8,7 +8,13 @@ import typer
 
 from pullplug.cli import app
 from pullplug.cli import sweep_options as shared
-from pullplug.cli.cases import FsModelOption, ReachOption, RealFsOption, WritableOption
+from pullplug.cli.cases import (
+    AcceptKnownOption,
+    FsModelOption,
+    ReachOption,
+    RealFsOption,
+    WritableOption,
+)
 from pullplug.cli.output import redactor, shown_arguments
 from pullplug.errors import OutOfTime, PullplugError, os_errors
 from pullplug.reports.markup import printable
@@ -18,7 +24,7 @@ from pullplug.search.action import ACTIONS, Action, named_action, program_action
 from pullplug.search.follow_up import recorded
 from pullplug.search.migration import POINTS_OF_A_KIND, Outcomes
 from pullplug.search.states.sweeper import Reach
-from pullplug.search.sweep import Shard, SweepRun, choose_points
+from pullplug.search.sweep import THINNED, Shard, SweepRun, choose_points
 from pullplug.text import listed
 from pullplug.waiting import Budget
 
@@ -61,6 +67,7 @@ def sweep(
     full_size: shared.FullSize = False,
     show_rows: shared.ShowRows = False,
     writable: WritableOption = None,
+    accept_known: AcceptKnownOption = None,
     reach: ReachOption = None,
 ) -> None:
     """Record an action once, and recover what a kill or a power cut at each file call leaves.
@@ -80,7 +87,7 @@ def sweep(
             Path(words[0]).stat()
     server = shared.ServerChoice(
         *(dbms, dbms_set, dbms_config, dbms_data, fs_model, real_fs, work_dir),
-        *(timeout_scale, keep_mb, full_size, show_rows, writable, reach),
+        *(timeout_scale, keep_mb, full_size, show_rows, writable, reach, accept_known),
     )
     with server.opened(budget, 0, jobs, reports_dir) as (sweeper, report):
         sql = "sql" in sweeper.target.engine.capabilities
@@ -93,9 +100,8 @@ def sweep(
         )
         report.learn(chosen.statements)
         most = POINTS_OF_A_KIND if chosen.is_migration and not all_points else None
-        run = SweepRun(
-            sweeper, report, Reach(choose_points(only, share, most), depth, lose), live_runs
-        )
+        states = Reach(choose_points(only, share, most), THINNED, depth, lose)
+        run = SweepRun(sweeper, report, states, live_runs)
         _sweep(run, chosen, share)
     summary = report.run.sweep
     assert summary
@@ -124,6 +130,7 @@ def _sweep(run: SweepRun, action: Action, share: Shard) -> None:
             identity = run.sweeper.target.engine.identity
             typer.echo(f"{action.name} has {len(progress.points):,} points on {identity}.")
             statements = len(material.record.statements)
+            run.report_uncovered(action, material)
             outcomes.try_again(material)
             run.report.add_migration(action.name, outcomes.findings(), outcomes.is_unfinished)
             for finding in outcomes.findings():

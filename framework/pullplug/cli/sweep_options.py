@@ -102,6 +102,7 @@ class ServerChoice:
     show_rows: bool = False
     writable: list[str] | None = None
     reach: list[str] | None = None
+    accept_known: list[str] | None = None
 
     @contextlib.contextmanager
     def opened(
@@ -142,6 +143,7 @@ class ServerChoice:
             deadlines=Deadlines(self.timeout_scale, budget),
             keep_bytes=int(self.keep_mb * 2**20),
             known=tuple(find_project(here).known),
+            accept_known=find_project(here).accepted(self.accept_known or ()),
             full_size=self.full_size,
             show_rows=self.show_rows,
             writable=tuple(writable_folder(value, here) for value in self.writable or ()),
@@ -159,6 +161,7 @@ class ServerChoice:
                 for value in values or ()
             ),
             *power_cut_arguments(self.fs_model, self.real_fs),
+            *(f"--accept-known={value}" for value in self.accept_known or ()),
             *(f"--writable={value}" for value in self.writable or ()),
             *["--full-size"] * self.full_size,
         ]

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 from pullplug.clusters.group import Group, Topology, View, configure, mongo, repeated
 from pullplug.clusters.replica_set import ReplicaSet, host, initiate
-from pullplug.engines.engine import DATABASE, HARNESS_DATABASE, Admin, Engine
+from pullplug.engines.contents import DATABASE, HARNESS_DATABASE
+from pullplug.engines.engine import Admin, Engine
 from pullplug.engines.mongo.router import RouterEngine
 from pullplug.nodes.node import Node
 from pullplug.results.model import LeftOut

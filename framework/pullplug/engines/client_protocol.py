@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from pullplug.engines.session import Session
-from pullplug.engines.writes import Writes
+from pullplug.engines.writes import WriteLog
 from pullplug.runtimes.sandbox import Endpoint
 from pullplug.runtimes.stream import Stream
 
@@ -91,7 +91,7 @@ class ClientProtocol(Protocol):
         self, client: Stream, server: Stream, account: Account, public: PublicAddress
     ) -> Conversation: ...
 
-    def note_writes(self, request: Request, writes: Writes) -> None:
+    def note_writes(self, request: Request, log: WriteLog) -> None:
         """Add what a request may change. Its text does not say in which database."""
 
     def stored_keys(self, session: Session, database: str, query: str) -> Counter[str]:

@@ -9,14 +9,12 @@ from pullplug.builds.build import Build
 from pullplug.engines.binlog_cache import BinlogCache
 from pullplug.engines.churn import Churn
 from pullplug.engines.client_protocol import ClientProtocol
-from pullplug.engines.contents import DATABASE as DATABASE
-from pullplug.engines.contents import HARNESS_DATABASE as HARNESS_DATABASE
 from pullplug.engines.contents import ContentsReader, StoredObject
 from pullplug.engines.identity import Identity
 from pullplug.engines.logs import LogPatterns
 from pullplug.engines.session import Session
 from pullplug.engines.setup import Option, Setup, effective_value
-from pullplug.engines.writes import Writes
+from pullplug.engines.writes import WriteLog
 from pullplug.history.events import Binlog, Durability
 from pullplug.runtimes.sandbox import Endpoint, Launch, Layout
 
@@ -162,7 +160,11 @@ class Engine(Protocol):
     def client_protocol(self) -> ClientProtocol: ...
 
     def connect(
-        self, endpoint: Endpoint, setup: Setup, seconds: float | None, writes: Writes | None = None
+        self,
+        endpoint: Endpoint,
+        setup: Setup,
+        seconds: float | None,
+        writes: WriteLog | None = None,
     ) -> Session:
         """A session whose calls give up after `seconds`, or never. It adds to `writes`."""
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 _SECRET_NAME = re.compile(
-    r"(password|passwd|passphrase|pwd|secret|token|credentials?|(?<![a-z])(pw|pass)"
+    r"(password|passwd|passphrase|pwd|secret|token|credentials?|(?<![a-z])(db|sql|mysql|mongo|root|admin|app|user)?(pw|pass)"
     r"|sst_auth|authentication_string|(api|access|private|secret|master|encrypt|encryption|file)_?key)"
     r"\d*$"
 )

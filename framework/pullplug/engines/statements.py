@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import Any
 
 from pullplug.engines.sql import words
+from pullplug.engines.sql.lexicon import BEFORE_VERB
 from pullplug.engines.sql.tokens import TokenKind, statements
 from pullplug.history.events import Statements
 
@@ -27,10 +28,9 @@ _SQL_SCHEMA = (
     *("CREATE", "ALTER", "DROP", "RENAME", "TRUNCATE", "OPTIMIZE", "REPAIR", "ANALYZE"),
     *("GRANT", "REVOKE", "INSTALL", "UNINSTALL"),
 )
-_SQL_SEVERAL = re.compile(
-    r"\W*(CALL|EXECUTE|BEGIN\s+NOT|IF|CASE|WHILE|LOOP|REPEAT|FOR|DECLARE)\b|\s*\w+\s*:", re.I
-)
-_SET_STATEMENT = re.compile(r"\s*SET\s+STATEMENT\s.*?\sFOR\s", re.I | re.S)
+_SQL_SEVERAL = ("call", "execute", "if", "case", "while", "loop", "repeat", "for", "declare")
+_BLOCK = re.compile(BEFORE_VERB.decode() + r"(BEGIN\s+NOT\b|\w+\s*:)", re.I | re.S)
+_HAVE_BODIES = ("PROCEDURE", "FUNCTION", "TRIGGER", "EVENT", "PACKAGE")
 _MONGO_SCHEMA = (
     *("create", "drop", "createindexes", "dropindexes", "collmod"),
     *("renamecollection", "converttocapped"),
@@ -47,8 +47,7 @@ _XA_STEPS = {
 def verb_of(command: Command) -> str:
     """Its first word, in lower case."""
     if isinstance(command, str):
-        text = _SET_STATEMENT.sub("", command[:1000], count=1)
-        return words.verb(text.encode(errors="replace")).lower()
+        return words.verb(command[:100_000].encode(errors="replace")).lower()
     return next(iter(command), "").lower()
 
 
@@ -60,7 +59,18 @@ def text_of(command: Command) -> str:
 
 def runs_a_program(command: Command) -> bool:
     """Whether it is a CALL, a compound statement or the like, whose text hides what it does."""
-    return isinstance(command, str) and bool(_SQL_SEVERAL.match(command))
+    return isinstance(command, str) and bool(
+        verb_of(command) in _SQL_SEVERAL or _BLOCK.match(command)
+    )
+
+
+def has_several(command: Command) -> bool:
+    """Whether it is a request of several statements. The body of a routine is none."""
+    if not isinstance(command, str) or ";" not in command.rstrip("; \t\r\n"):
+        return False
+    first, *rest = (each for each in statements(command, bool))
+    has_body = any(token.word in _HAVE_BODIES for token in first) and verb_of(command) == "create"
+    return not has_body and any(t.kind != TokenKind.COMMENT for each in rest for t in each)
 
 
 def effect_of(command: Command) -> Effect:

@@ -6,7 +6,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from pullplug.engines.engine import DATABASE
+from pullplug.engines.contents import DATABASE
 from pullplug.engines.sql.file_names import encoded
 from pullplug.errors import PullplugError, Unavailable
 from pullplug.faults.context import FaultContext

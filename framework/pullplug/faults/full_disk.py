@@ -68,7 +68,7 @@ class FullDisk:
                 )
         self._by, self._grows, self._capped, self._answer = by, grows, capped, ""
         self.file = ""
-        """The file that grew most, by its path in the datadir; empty if none grew."""
+        """The file that filled the volume, by its path in the datadir; empty if none grew."""
         self._context = context
         self._at = context.node.history.now()
         self._samples: list[tuple[float, dict[str, int]]] = []
@@ -146,7 +146,11 @@ class FullDisk:
             for name in {name for _, files in self._samples for name in files}
         }
         # A file system may refuse a file's very first extension whole.
-        self.file = max(growth, key=growth.__getitem__) if any(growth.values()) else ""
+        grown = sorted(filter(growth.get, growth), key=growth.__getitem__, reverse=True)
+        # One query can grow several files. The server's log says which of them had no room.
+        lines = "\n".join(node.boot.lines()[mark:])
+        refused = [name for name in fnmatch.filter(grown, self._grows) if f"/{name}" in lines]
+        self.file = [*refused, *grown, ""][0]
         return context.watch_commits(
             _RESUMED_COMMITS if self._capped else _COMMITS_AFTER, self._sample
         )

@@ -1,6 +1,7 @@
 """One file call that fails."""
 
 import errno
+import re
 from collections.abc import Callable
 
 from msgspec.structs import replace
@@ -9,6 +10,7 @@ from pullplug.errors import TimedOut
 from pullplug.faults.background import Background
 from pullplug.faults.context import FaultContext
 from pullplug.faults.points import CrashPoint
+from pullplug.nodes.node import Node
 from pullplug.results.causes import Cause, Causes, FailedCall
 from pullplug.results.model import Fault, FaultKind
 from pullplug.runtimes.tap.rules import Rule
@@ -54,7 +56,7 @@ def fail_call(
     line = context.logged(symptoms.io_error, mark)
     said = f"It logged: {line}" if line else "It logged nothing of it."
     evidence = f"{error} went to {rule.evidence[0]}, and the server {context.fate(went_on)}. {said}"
-    causes: Causes = (FailedCall(point.role, point.call), Cause.RAN_ON)
+    causes: Causes = (FailedCall(_role(point, rule.evidence[0], node), point.call), Cause.RAN_ON)
     fault = Fault(
         FaultKind.IO_ERROR,
         True,
@@ -65,3 +67,10 @@ def fail_call(
         causes=causes if went_on else causes[:1],
     )
     node.recorder.fault(replace(fault, tap_only=f"a disk that fails one {point.call}"))
+
+
+def _role(point: CrashPoint, call: str, node: Node) -> str:
+    """That of the file which the described call was on, however the point has named it."""
+    path = re.split(r"[(,)]", call)[1]
+    roles = (role for role, pattern in node.engine.roles.items() if re.search(pattern, path))
+    return next(roles, "any") if point.role == "any" else point.role

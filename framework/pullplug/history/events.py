@@ -1,10 +1,12 @@
 """The events of a history. They hold all that the checks need, so no server is needed again."""
 
+import re
 from enum import StrEnum
 
 from msgspec import Struct, field
 
 from pullplug.results.causes import Cause, Evidence, Symptom
+from pullplug.results.harm import Change, Harm
 from pullplug.results.isolation import Promise
 from pullplug.results.model import (
     Amount,
@@ -17,7 +19,11 @@ from pullplug.results.model import (
     Recovery,
 )
 
-FORMAT = 2
+FORMAT = 3
+_KEY = re.compile(r"^\W*(?:\w+ )?((?:CONSTRAINT|KEY) `[^`]+`)", re.M)
+_BAD_PAGES = re.compile(
+    r"checksum|\bpage\b|B-tree|marked as corrupted|error (180|1712|1877)\b", re.I
+)
 
 
 class Outcome(StrEnum):
@@ -49,6 +55,10 @@ class Header(Struct, frozen=True):
     format: int = FORMAT
     limits: Limits = Limits()
     control: Control | None = None
+    accept_known: list[str] = []
+    """The values of --accept-known."""
+    brought: list[str] = []
+    """What the user brought: "migration", "config", and the names of the settings given."""
 
 
 class _Event(Struct, frozen=True, omit_defaults=True, tag_field="event"):
@@ -312,6 +322,8 @@ class SchemaRead(_Event, tag="schemaread", frozen=True):
     """For names that are not those of objects in `database`."""
     evidence: tuple[Evidence, ...] = ()
     """What holds of the statement, and of all tables that are neither as before nor as after."""
+    harms: list[Harm] = []
+    """How each of those differs from the nearer of the two, and how far off the binlog is."""
 
 
 class Statements(_Event, tag="statements", frozen=True):
@@ -341,17 +353,6 @@ class StatementRead(_Event, tag="statementread", frozen=True):
     evidence: tuple[Evidence, ...] = ()
 
 
-class Change(StrEnum):
-    MISSING = "missing"
-    EXTRA = "extra"
-    UNUSABLE = "unusable"
-    FAILS_CHECK = "fails_check"
-    DEFINITION = "definition"
-    ROWS = "rows"
-    COUNTER = "counter"
-    RESULT = "result"
-
-
 class Difference(Struct, frozen=True, omit_defaults=True):
     """How one of the user's objects differs from what it should be."""
 
@@ -368,6 +369,15 @@ class Difference(Struct, frozen=True, omit_defaults=True):
     causes: tuple[Cause, ...] = ()
     evidence: tuple[Evidence, ...] = ()
 
+    @property
+    def harm(self) -> Harm:
+        change, (before, after) = self.change, map("\n".join, (self.before, self.after))
+        if change in (Change.UNUSABLE, Change.FAILS_CHECK) and _BAD_PAGES.search(after):
+            change = Change.PAGES
+        lost = set(_KEY.findall(before)) - set(_KEY.findall(after))
+        lacks = tuple(sorted(lost)) if change == Change.DEFINITION else ()
+        return Harm(self.subject, change, self.gone, self.new, lacks)
+
 
 class Compared(_Event, tag="compared", frozen=True):
     """The user's own data was checked, and compared with a record of it if there was one."""
@@ -379,6 +389,20 @@ class Compared(_Event, tag="compared", frozen=True):
     results: bool = False
     """It was the results of the user's statements that were compared, after the audit."""
     twin: bool = False
+
+
+class Unjudged(_Event, tag="unjudged", frozen=True):
+    """Something could not be judged, or was tried in a weaker form, so the result is no pass."""
+
+    reason: str
+
+
+class Seeded(_Event, tag="seeded", frozen=True):
+    """A node started from the user's data."""
+
+    node: str
+    names: list[str]
+    """Their databases, and their objects in the scenario's."""
 
 
 class Omitted(_Event, tag="omitted", frozen=True):
@@ -487,6 +511,8 @@ Event = (
     | StatementRead
     | Compared
     | Omitted
+    | Unjudged
+    | Seeded
     | MarkKept
     | XaRead
     | AppStarted

@@ -24,5 +24,6 @@ class QuotedValues:
     def removed_from(self, text: str) -> str:
         if found := [each for each in self._spellings.copy() if each in text]:
             longest_first = "|".join(map(re.escape, sorted(found, key=len, reverse=True)))
-            text = re.sub(rf"(?<!\w)(?:{longest_first})(?!\w)", REMOVED, text)
+            # A value's later lines follow an escape, such as \n, where it is printed in quotes.
+            text = re.sub(rf"(?:(?<!\w)|(?<=\\[nrt]))(?:{longest_first})(?!\w)", REMOVED, text)
         return _QUOTED_KEY.sub(REMOVED, text)

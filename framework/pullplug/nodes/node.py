@@ -16,7 +16,7 @@ from pullplug.engines.mongo.commands import lossy_concern
 from pullplug.engines.session import DatabaseError, Session
 from pullplug.engines.setup import Setup
 from pullplug.engines.sql.session import SqlSession
-from pullplug.engines.writes import Writes
+from pullplug.engines.writes import WriteLog
 from pullplug.errors import PullplugError, ServerFailed, TimedOut
 from pullplug.history.events import Crashed, Durability, Hazard, Serving
 from pullplug.history.recorder import Recorder
@@ -49,7 +49,9 @@ class Node:
         self.disk = NodeDisk(sandbox, volume)
         self.boots: tuple[Boot, ...] = ()
         self.durability = Durability(name, {})
-        self.writes: Writes | None = None
+        self.lossy_at_crash: dict[Hazard, list[str]] = {}
+        """The settings that allowed harm when it last crashed, until its cluster's audit."""
+        self.writes: WriteLog = []
         """If set, it collects what the scenario's own connections may change."""
         self.screen = StatementScreen(name, sandbox)
         """Is shown each statement of the user's before it is sent."""

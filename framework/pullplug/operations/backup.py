@@ -15,8 +15,8 @@ from pullplug.faults.points import CrashPoint
 from pullplug.nodes.boot import KILLED
 from pullplug.nodes.node import Node
 from pullplug.operations.tool_runner import ToolRunner
+from pullplug.oracle.snapshot import Snapshot
 from pullplug.results.model import Fault, FaultKind
-from pullplug.run.data_reading import DataReading
 from pullplug.run.scenario_run import ScenarioRun
 from pullplug.runtimes import sparse
 from pullplug.runtimes.tap.rules import Rule
@@ -50,7 +50,7 @@ class BackupRun:
             )
         self._run, self._node = run, node
         self.began = 0.0
-        self.held: DataReading | None = None
+        self.held: Snapshot | None = None
         """What the backup must hold of the user's own data."""
         self._tools = SqlTools(node.engine.build, node.engine.identity)
         self._tool = self.dumper.name if self.dumper else str(self._tools.hot_backup())

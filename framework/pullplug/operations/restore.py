@@ -20,9 +20,9 @@ from pullplug.nodes.template import template
 from pullplug.operations.backup import Backup, BackupRun
 from pullplug.operations.server_control import Action, ServerControl
 from pullplug.operations.tool_runner import ToolRunner
+from pullplug.oracle.snapshot import Snapshot
 from pullplug.results.causes import Symptom
 from pullplug.results.model import Fault, FaultKind
-from pullplug.run.data_reading import DataReading
 from pullplug.settings.merge import Settings
 
 
@@ -143,7 +143,7 @@ class Restorer:
         node.recorder.fault(Fault(FaultKind.RESTORE, True, evidence, node.name, at))
         return Attempt(seconds)
 
-    def _expected_data(self, backup: Backup, roll_forward: bool) -> DataReading | None:
+    def _expected_data(self, backup: Backup, roll_forward: bool) -> Snapshot | None:
         """What the user's own data must be after the restore, if that is known."""
         node, expected = self._node, self._taken[backup].held
         if roll_forward:
@@ -217,7 +217,7 @@ class Restorer:
                 for item in held.objects.values():
                     add_definer(as_sql(admin.session), item.definition.encode(), mariadb)
 
-    def _leave_out_what_it_lacks(self, backup: Backup, reading: DataReading) -> None:
+    def _leave_out_what_it_lacks(self, backup: Backup, reading: Snapshot) -> None:
         dumped = self._taken[backup].dumper is not None
         kept = () if dumped else (ObjectKind.ACCOUNT, ObjectKind.ROLE)
         reading.leave_out_server_objects(kept, f"a backup by {backup.tool} need not hold it")

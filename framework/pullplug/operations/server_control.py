@@ -17,13 +17,14 @@ from pullplug.faults.pause import pause
 from pullplug.faults.points import CrashPoint
 from pullplug.faults.recovery import kill_during_recovery
 from pullplug.faults.wrong_clock import wrong_clock
+from pullplug.history.events import Unjudged
 from pullplug.nodes import startup
 from pullplug.nodes.boot import describe_exit
 from pullplug.nodes.node import Node
+from pullplug.oracle.snapshot import Snapshot
 from pullplug.proxy.proxy import Proxy
 from pullplug.results.model import Fault, FaultKind, Recovery
 from pullplug.run.auditor import MOMENT_MARK
-from pullplug.run.data_reading import DataReading
 from pullplug.run.scenario_run import ScenarioRun
 from pullplug.settings.merge import Settings
 from pullplug.text import check_choice
@@ -67,7 +68,7 @@ class ServerControl:
             with contextlib.suppress(DatabaseError), self.node.admin(_BACKLOG_SECONDS) as admin:
                 admin.set_mark(MOMENT_MARK, int(self.node.history.now() * 1e6))
 
-    def record(self, used_values: Mapping[str, int] = {}) -> DataReading:
+    def record(self, used_values: Mapping[str, int] = {}) -> Snapshot:
         self.node.require_running()
         if self.run.loads.has_program_at_work(self.node):
             raise PullplugError(
@@ -218,9 +219,8 @@ class ServerControl:
             return point
         if "tap" in self.run.options.required:
             self.require_tap(f"The crash point {point}")
-        self.run.recorder.note(
-            f"There is no I/O tap here, so the kill was timed by progress and not {point}."
-        )
+        reason = f"There is no I/O tap here, so the kill was timed by progress and not {point}."
+        self.node.history.record(Unjudged(reason))
         return None
 
     def _kill(
@@ -243,6 +243,7 @@ class ServerControl:
         with contextlib.suppress(DatabaseError), self.node.admin(_BACKLOG_SECONDS) as admin:
             # SET GLOBAL may have changed them since the boot.
             self.node.record_durability(admin.durability(self.node.name))
+            self.node.lossy_at_crash = self.node.durability.lossy
             self._backlog = admin.backlog_bytes(self.node.sandbox.data_files)
         yield
         for pool in self.run.loads.on(self.node):

@@ -26,6 +26,7 @@ _REMOTE_FOLDER = pytest.StashKey[Path]()
 _MARKERS = (
     "dbms(*families): run the scenario only on these families, or on the groups sql or mongo",
     "control(*kinds, allows=()): the scenario must cause a finding of one of these kinds",
+    "every_server: with --smoke, run one case on each server, and not on just one",
     "pullplug_limits(limits): a plan's own limits; not for scenarios in Python",
 )
 

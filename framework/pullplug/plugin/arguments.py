@@ -76,6 +76,9 @@ def add_arguments(group: pytest.OptionGroup) -> None:
         "HOST:PORT|SOCKET|any",
         "what your programs may connect to, besides their database; repeatable",
     )
+    repeatable(
+        "--accept-known", "ID|all|none", "which listed server bugs leave a result green; repeatable"
+    )
     repeatable("--require", "CAPABILITY", "make a skip for lack of it an error; repeatable")
     group.addoption(
         "--max-recovery",

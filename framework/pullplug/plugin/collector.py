@@ -12,6 +12,7 @@ from pullplug.errors import PullplugError
 from pullplug.plugin import WANTED
 from pullplug.plugin.cases import scenario_name
 from pullplug.plugin.provenance import provenance
+from pullplug.plugin.run_options import read_options
 from pullplug.plugin.servers import Servers
 from pullplug.reports import terminal
 from pullplug.reports.answer.answer import answer_of
@@ -41,7 +42,8 @@ class Collector:
         self._run = new_run(list(map(str, config.invocation_params.args)), origin.project.known)
         asked = config.option.keep_runs
         self._keep = origin.project.keep_runs if asked is None else asked
-        open_run_folder(folder)
+        data = read_options(config, folder.name).data
+        open_run_folder(folder, (each.path for each in data if each.physical))
         self._writer = RunWriter(folder, self._run, origin.redactor, bool(config.option.dbms_data))
         self._writer.write()
 

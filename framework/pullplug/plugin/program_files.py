@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pullplug.reports.redaction.code import may_hold_password
 from pullplug.reports.redaction.commands import (
     CREDENTIALS,
     is_code,
@@ -52,7 +53,11 @@ def _why_not(path: Path, home: Path) -> str:
         return CREDENTIALS
     if b"\0" in path.read_bytes():
         return "it is not text"
-    return "" if is_code(path) else "it is not code, and settings may hold credentials"
+    if not is_code(path):
+        return "it is not code, and settings may hold credentials"
+    return "it may hold a password" * may_hold_password(
+        path.suffix, path.read_text("utf-8", "replace")
+    )
 
 
 def _with_modules(first: Path, home: Path) -> set[Path]:

@@ -44,6 +44,7 @@ def read_options(config: pytest.Config, run_name: str) -> RunOptions:
         reach=tuple(parse_reach(value, here) for value in given.reach),
         backlog_bytes=given.backlog_mb and int(given.backlog_mb * 2**20),
         known=tuple(provenance(config).project.known),
+        accept_known=provenance(config).project.accepted(given.accept_known),
         fs_model=given.fs_model,
         real_fs=given.real_fs or "",
         full_size=given.full_size,

@@ -31,12 +31,17 @@ def applies(item: pytest.Item, family: str) -> bool:
 
 
 def smoke_cases(items: list[pytest.Item]) -> list[pytest.Item]:
-    """One case of each file's first scenario, always the same. Other tests all stay."""
-    by_file: dict[Path, list[pytest.Item]] = defaultdict(list)
+    """One case of each file's first scenario, always the same. Other tests all stay.
+
+    A file that is marked every_server gets one for each server.
+    """
+    by_file: dict[tuple[Path, object], list[pytest.Item]] = defaultdict(list)
     for item in filter(server_label, items):
-        by_file[item.path].append(item)
+        by_file[item.path, item.get_closest_marker("every_server") and server_label(item)].append(
+            item
+        )
     chosen = set()
-    for path, cases in by_file.items():
+    for (path, _), cases in by_file.items():
         first = [c for c in cases if c.name.partition("[")[0] == cases[0].name.partition("[")[0]]
         chosen.add(first[zlib.crc32(path.name.encode()) % len(first)])
     return [item for item in items if item in chosen or not server_label(item)]

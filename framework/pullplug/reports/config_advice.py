@@ -23,18 +23,31 @@ def answer(results: list[Result]) -> list[str]:
 
 
 def untested_power_cuts(results: list[Result]) -> list[Result]:
-    """Make an inconclusive result for each server on which no power cut could be tested."""
+    """Make an inconclusive result for each server whose config's power cut was not tested whole."""
     return [
         Result(
             id=f"{UNTESTED}[{own[0].dbms.label}]",
             scenario=UNTESTED,
             dbms=own[0].dbms,
             verdict=Verdict.INCONCLUSIVE,
-            summary=f"The power cut could not be tested, and {_KILL_ALONE}. {why}",
+            summary=why,
         )
         for config, own in _configs_and_results(results)
-        if not _tested_power_cut(own) and (why := _why_no_power_cut(config, own))
+        if (why := _what_is_untested(config, own))
     ]
+
+
+def _what_is_untested(config: ConfigUse, results: list[Result]) -> str:
+    if not _tested_power_cut(results) and (why := _why_no_power_cut(config, results)):
+        return f"The power cut could not be tested, and {_KILL_ALONE}. {why}"
+    values = {r.settings.get("innodb_doublewrite") for r in results if used_as_given(r)}
+    is_torn = any(fault.kind == FaultKind.TORN_PAGE for r in results for fault in r.faults)
+    if (unsafe := values & {"OFF", "DETECT_ONLY"}) and _tested_power_cut(results) and not is_torn:
+        return (
+            f"With innodb_doublewrite={unsafe.pop()}, a power cut can tear a page beyond repair, "
+            "and no scenario tore one. Run storage/test_torn_page.py too."
+        )
+    return ""
 
 
 def _configs_and_results(results: list[Result]) -> list[tuple[ConfigUse, list[Result]]]:

@@ -122,6 +122,8 @@ class Evidence(StrEnum):
     """A replica stopped at an error that a wrong position gives, or applied some writes twice."""
     ROWS_NOBODY_WROTE = "rows_nobody_wrote"
     ONLY_MEMORY_TABLES = "only_memory_tables"
+    NO_TABLE_APPLIED = "no_table_applied"
+    """A statement is half applied, though it has taken effect on none of its tables."""
 
 
 class FailedCall(Struct, frozen=True):

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar
 
@@ -26,8 +27,14 @@ class _Versioned(msgspec.Struct):
     format: int
 
 
-def open_run_folder(folder: Path) -> None:
-    """Make a run's folder, and point `latest` at it."""
+def open_run_folder(folder: Path, datadirs: Iterable[Path]) -> None:
+    """Make a run's folder, and point `latest` at it. `datadirs` are the user's."""
+    for datadir in datadirs:
+        if folder.resolve().is_relative_to(datadir.resolve()):
+            raise PullplugError(
+                f"The reports would go into {datadir}, which pullplug only reads. Choose a "
+                "--reports-dir outside it."
+            )
     latest = folder.with_name("latest")
     with os_errors(f"write reports in {folder.parent}", "Choose another --reports-dir."):
         folder.mkdir(parents=True, exist_ok=True)

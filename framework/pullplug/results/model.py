@@ -5,6 +5,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from pullplug.results.causes import Causes, Evidence, Symptom
+from pullplug.results.harm import Harm
 from pullplug.results.isolation import IsolationReport
 
 Cell = str | int | float | bool | None
@@ -51,6 +52,13 @@ class Kind(StrEnum):
     APPLICATION_CRASH = "application_crash"
     FAILED_ASSERTION = "failed_assertion"
     UNREPEATABLE_MIGRATION = "unrepeatable_migration"
+
+
+_WORST_FIRST: tuple[str, ...] = (
+    *(Kind.NO_RECOVERY, Kind.UNEXPECTED_CRASH, Kind.CORRUPTION, Kind.LOST_WRITE),
+    *(Kind.CHANGED_DATA, Kind.PHANTOM_WRITE, Kind.PARTIAL_TRANSACTION, Kind.DIVERGENCE),
+    Kind.BINLOG_MISMATCH,
+)
 
 
 class FaultKind(StrEnum):
@@ -122,6 +130,27 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     """The file system of the last power cut before this, if the kernel made it."""
     tap_only: str = ""
     """What a fault before this simulated that no kernel's power cut does."""
+    harms: tuple[Harm, ...] = ()
+    """What it did to the user's objects, where the oracle has compared those."""
+    statement: str = ""
+    """The one that it is about, if any."""
+    bug: str = ""
+    """The id of the listed bug that `known` describes."""
+    unaccepted: bool = False
+    """Though it is known, it fails the result: it harms what the user brought, or they said so."""
+    last_seen: str = ""
+    """If the server is newer than any on which that bug was seen, the newest of those."""
+
+    @property
+    def is_red(self) -> bool:
+        return not self.expected and (self.unaccepted or not self.known)
+
+    @property
+    def mildness(self) -> int:
+        """0 for the worst harm. Files that are left over come after all else."""
+        if self.symptom == Symptom.DDL_ORPHANS:
+            return len(_WORST_FIRST) + 1
+        return _WORST_FIRST.index(self.kind) if self.kind in _WORST_FIRST else len(_WORST_FIRST)
 
 
 class Amount(Struct, frozen=True):
@@ -357,3 +386,14 @@ class Result(Struct, frozen=True, kw_only=True):
     """The addresses from which the user's programs were kept."""
     has_users_data: bool = False
     """A server started from the user's own data."""
+
+
+def worst_first(findings: list[Finding]) -> list[Finding]:
+    """Those that no control expects: the red ones before the accepted ones, each by its harm."""
+    unexpected = (finding for finding in findings if not finding.expected)
+    return sorted(unexpected, key=lambda f: (not f.is_red, f.mildness, bool(f.known)))
+
+
+def lead_finding(result: Result) -> Finding:
+    """The finding that the verdict rests on."""
+    return [*worst_first(result.findings), Finding(Kind.FAILED_ASSERTION, result.summary)][0]

@@ -24,8 +24,8 @@ from pullplug.history.events import (
     Reading,
 )
 from pullplug.nodes.node import Node
+from pullplug.oracle.snapshot import Snapshot
 from pullplug.results.model import Kind, LeftOut
-from pullplug.run.data_reading import DataReading
 from pullplug.run.peers import Peers
 from pullplug.run.user_data import UserData
 from pullplug.verdicts.judge import Judge
@@ -66,7 +66,7 @@ class Auditor:
         """Check every node at a moment when they should all agree."""
         group, history = cluster.group, cluster.group.nodes[0].history
 
-        def read_all() -> list[tuple[Reading, DataReading | None]] | None:
+        def read_all() -> list[tuple[Reading, Snapshot | None]] | None:
             cluster.wait(quiet=True)
             try:
                 return [
@@ -105,7 +105,7 @@ class Auditor:
             self._run_hooks(node, admin)
         return reading
 
-    def _read_member(self, node: Node, cluster: Convergence) -> tuple[Reading, DataReading | None]:
+    def _read_member(self, node: Node, cluster: Convergence) -> tuple[Reading, Snapshot | None]:
         """A node's reading, and the user's data on it if there are peers to compare it with."""
         topology, view = cluster.topology, cluster.monitor.view(node)
         with node.admin() as admin:
@@ -158,10 +158,15 @@ class Auditor:
 def _durability_in(cluster: Convergence, node: Node, admin: Admin) -> Durability:
     """A node's settings, with those that let its cluster lose writes in a failover."""
     durability, lossy = admin.durability(node.name), cluster.topology.lossy(cluster.group)
+    # A restart undoes SET GLOBAL, and a loss is down to the settings at the fault.
+    at_fault, node.lossy_at_crash = node.lossy_at_crash, {}
     more = {
-        hazard: [*lossy, *durability.lossy.get(hazard, ())] for hazard in FAULT_HAZARDS.values()
+        hazard: [
+            *dict.fromkeys([*lossy, *at_fault.get(hazard, ()), *durability.lossy.get(hazard, ())])
+        ]
+        for hazard in FAULT_HAZARDS.values()
     }
-    return replace(durability, lossy=durability.lossy | more) if lossy else durability
+    return replace(durability, lossy=durability.lossy | {k: v for k, v in more.items() if v})
 
 
 def _member_binlog(node: Node, admin: Admin, topology: Topology) -> tuple[Binlog | None, bool]:

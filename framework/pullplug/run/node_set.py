@@ -7,13 +7,14 @@ from typing import Any
 import psutil
 
 from pullplug.engines.capabilities import CAPABILITIES
+from pullplug.engines.contents import DATABASE
 from pullplug.engines.data.source import DataSource
 from pullplug.engines.data.sql_dump import MAY_BE_CUT_SHORT
-from pullplug.engines.engine import DATABASE, Engine
+from pullplug.engines.engine import Engine
 from pullplug.engines.identify import Target
 from pullplug.engines.setup import Setup
 from pullplug.errors import Unavailable
-from pullplug.history.events import Omitted
+from pullplug.history.events import Omitted, Seeded
 from pullplug.history.recorder import Recorder
 from pullplug.nodes.node import Node
 from pullplug.nodes.template import template
@@ -90,6 +91,7 @@ class NodeSet:
         node = self.add(seed.applied_to(setup), seed.data, **needs)
         self.seeds[node.name] = seed
         self._recorder.avoid_names(seed.names_taken)
+        self._recorder.history.record(Seeded(node.name, seed.names_taken))
         said = f"The server started from a copy of the {source.kind} {source.path.name}."
         confinement = _CONFINED if node.sandbox.is_guarded else _SCREENED
         self._recorder.note(" ".join([said, confinement, *seed.notes]))

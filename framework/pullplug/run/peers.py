@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from pullplug.engines.contents import ObjectKind, StoredObject
 from pullplug.engines.sql.peer_definitions import NODE_LOCAL_PARTS, for_peers, has_local_rows
+from pullplug.oracle.snapshot import Snapshot
 from pullplug.results.model import Amount, LeftOut
-from pullplug.run.data_reading import DataReading
 
 _NAMED_ROWS = 50_000
 _LINE_CHARACTERS = 300
@@ -16,7 +16,7 @@ _OF_ONE_NODE = (ObjectKind.SETTING, ObjectKind.PREPARED_XA, ObjectKind.EXTENSION
 class Peers:
     """What one node's reading leaves out is left out on all: only a source runs an event, say."""
 
-    def __init__(self, readings: Mapping[str, DataReading]) -> None:
+    def __init__(self, readings: Mapping[str, Snapshot]) -> None:
         self._readings = readings
         self._ignored = {label for each in readings.values() for label in each.ignored}
         self._without_rows: set[str] = set()
@@ -40,7 +40,7 @@ class Peers:
         rows = sum(len(reading.rows.get(label, ())) for label in own - self._without_rows)
         return Amount(rows, len(own))
 
-    def _sort_out(self, item: StoredObject, reading: DataReading) -> None:
+    def _sort_out(self, item: StoredObject, reading: Snapshot) -> None:
         label = item.label
         if item.kind in _OF_ONE_NODE:
             self._ignored.add(label)
@@ -66,7 +66,7 @@ class Peers:
         # Some differ only in the order of their lines, or far into one.
         return [*_brief_lines(text), f"the text with checksum {zlib.crc32(text.encode()):08x}"]
 
-    def _rows(self, label: str, reading: DataReading) -> list[str]:
+    def _rows(self, label: str, reading: Snapshot) -> list[str]:
         if label in self._without_rows or label not in reading.rows:
             return []
         rows = reading.rows[label]

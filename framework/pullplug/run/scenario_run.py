@@ -9,7 +9,6 @@ from typing import Any
 from pullplug.crashmodel.models import DEFAULT_MODEL, FsModel
 from pullplug.engines.identify import Target
 from pullplug.engines.setup import Option, Setup
-from pullplug.history.events import Header
 from pullplug.history.file import HistoryReader
 from pullplug.history.recorder import Recorder
 from pullplug.nodes.node import Node
@@ -45,7 +44,7 @@ class ScenarioRun:
         self._chosen_database = ""
         self._final_audits: list[Callable[[], object]] = []
         self._verified_length = 0
-        header = Header(limits=options.limits, control=control)
+        header = options.header(target.engine, control)
         with contextlib.ExitStack() as undo:
             self.recorder = Recorder(folder, header)
             undo.callback(self.recorder.history.close)

@@ -1,7 +1,7 @@
-"""Reads a recovered server, and compares it with what its statements had promised by the crash."""
+"""Reads a recovered server, has the oracle assess it, and writes that into the history."""
 
+import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from msgspec import structs
@@ -11,7 +11,8 @@ from pullplug.engines.engine import Admin
 from pullplug.engines.sql.binlog import dropped_by_recovery
 from pullplug.engines.sql.session import as_sql
 from pullplug.engines.sql.words import defined_table, names_in
-from pullplug.engines.statements import Effect, effect_of, runs_a_program, text_of, verb_of, xa_step
+from pullplug.engines.statements import Effect, text_of, verb_of, xa_step
+from pullplug.errors import TimedOut
 from pullplug.history.events import (
     Checked,
     Event,
@@ -19,174 +20,169 @@ from pullplug.history.events import (
     Outcome,
     SchemaRead,
     StatementRead,
+    Unjudged,
     XaRead,
 )
 from pullplug.nodes.node import Node
+from pullplug.oracle.assessment import Assessment, assess
+from pullplug.oracle.comparison import Comparison, by_subject
+from pullplug.oracle.evidence import statement_evidence
+from pullplug.oracle.snapshot import Snapshot
+from pullplug.oracle.stages import Promise, Sent
 from pullplug.results.causes import Cause, Evidence
-from pullplug.results.model import LeftOut
-from pullplug.run.data_reading import DataReading
-from pullplug.run.ddl_evidence import statement_evidence
-from pullplug.run.stages import Sent, Stage
-from pullplug.run.standing import Standing, by_subject
+from pullplug.results.harm import binlog_harm
+from pullplug.results.model import Amount, LeftOut
 from pullplug.run.user_data import UserData, with_causes
-from pullplug.workloads.schema_change import lasting_orphans
 
-_LOCKED = "the statements had tables locked, so there is no reading to compare with"
-_IN_PARTS = "the statement under way may commit more than once"
+_LOCKED = (
+    "The statements had tables locked, and the binlog does not show what those held, so only the "
+    "server's own check could be run."
+)
 _UNSAFE = "the statement is about {}, whose engine is not crash-safe"
-
-
-@dataclass(frozen=True)
-class Promise:
-    """What the client had been told at the moment of a crash."""
-
-    acknowledged: Stage
-    latest: Sent | None = None
-    """The last statement that was sent."""
-    interrupted: bool = False
-    """It had not been answered, so its own stage is as right as the acknowledged one."""
-
-    @property
-    def stages(self) -> tuple[Stage, Stage]:
-        ahead = self.latest.after if self.latest and self.interrupted else self.acknowledged
-        return self.acknowledged, ahead
+# Atomic DDL may leave the deleting of files to a background thread.
+_CLEAN_UP_SECONDS = 20
 
 
 class StageCheck:
-    """`found`, `orphans` and `damaged` are there once `events` has been run to its end."""
+    """`found`, `orphans` and `is_applied` are there once `events` has been run to its end."""
 
     def __init__(self, node: Node, admin: Admin, data: UserData, promise: Promise) -> None:
         self._node, self._admin, self._data, self._promise = node, admin, data, promise
         self._reader: ContentsReader = admin.contents()
-        self.found = DataReading(data.store)
+        self.found = Snapshot(data.store)
         self.orphans: list[str] = []
-        self.damaged: list[str] = []
+        self.is_applied = not promise.interrupted
+        """Whether all of the latest statement has taken effect, harm apart."""
 
     def events(self, logged: int | None) -> Iterator[Event]:
         """`logged` is how many of the user's transactions the recovered binlog has."""
-        node, admin = self._node, self._admin
+        node, admin, data = self._node, self._admin, self._data
         node.deadlines.until(lambda: not admin.is_finishing_ddl(), "the server to finish its DDL")
         before, after = (stage.reading for stage in self._promise.stages)
         yield Checked("the statements' stages")
-        if before is None or after is None:
-            self.found = self._data.read_with(node, self._reader)
-            yield Omitted([LeftOut("the tables' rows and definitions", _LOCKED)])
-            return
-        ignored = before.ignored | after.ignored
         # The check comes first, since merely opening a MyISAM table may repair it.
-        tables = self._data.objects(self._reader, tables_only=True)
-        checked = [item for item in tables if item.label not in ignored]
-        damaged = by_subject(self._data.check(node, self._reader, checked))
-        self.found = self._data.read_with(node, self._reader)
-        self.damaged = list(damaged)
-        now = replace(self.found, ignored=self.found.ignored | ignored)
-        yield Omitted([*dict.fromkeys([*before.left_out, *after.left_out])])
-        latest, subject = self._promise.latest, ""
-        if latest and effect_of(latest.command) == Effect.SCHEMA and self._promise.interrupted:
-            subject = defined_table(text_of(latest.command))
-        yield from self._compare(Standing(before, after, now, damaged, subject), logged)
-
-    def _compare(self, standing: Standing, logged: int | None) -> Iterator[Event]:
-        latest, interrupted = self._promise.latest, self._promise.interrupted
-        effect = latest.effect if latest else Effect.ROWS
-        if latest and interrupted and effect == Effect.SEVERAL:
-            program = text_of(latest.command) if runs_a_program(latest.command) else ""
-            yield Omitted([LeftOut(name, _IN_PARTS) for name in standing.excuse_parts(program)])
-        differences = [found for name in standing.harmed for found in standing.from_before[name]]
-        # DDL that first commits a transaction may be left in part, but what it breaks is its own.
-        breaks = latest and standing.strange and effect_of(latest.command) == Effect.SCHEMA
-        is_ddl = effect == Effect.SCHEMA or breaks
-        if not is_ddl:
-            differences += [found for name in standing.strange for found in standing.nearer(name)]
-        explained = list(with_causes(self._node, self._reader, differences, standing.objects))
-        if latest and interrupted and latest.error and verb_of(latest.command) == "rename":
-            inside = Evidence.INSIDE_REFUSED_RENAME
-            explained = [structs.replace(d, evidence=(*d.evidence, inside)) for d in explained]
-        yield self._data.compared(self._node, standing.before.amount(), explained)
-        if latest is None:
+        tables = data.objects(self._reader, tables_only=True)
+        if before is None or after is None:
+            safe = {item.label: item for item in tables if not item.unsafe_engine}
+            broken = data.check(node, self._reader, list(safe.values()))
+            yield data.compared(node, Amount(), list(with_causes(node, self._reader, broken, safe)))
+            self.found = data.read_with(node, self._reader)
+            yield Unjudged(_LOCKED)
             return
-        applied, absent = standing.applied, standing.absent
-        surplus = self._logged_surplus(logged, standing, latest)
-        if is_ddl:
-            in_binlog = (
-                True if absent and surplus > 0 else False if applied and surplus < 0 else None
-            )
-            yield from self._schema(latest, standing, in_binlog)
-            surplus = surplus if in_binlog is None else 0
-        elif surplus and interrupted and (step := xa_step(latest.command)):
-            engine = step[bool(applied)]
-            told = step[0] if step[1] != "absent" else "absent"
-            binlog = step[not applied]
-            yield XaRead(self._node.name, told, step[1] == "committed", engine, binlog)
+        checked = [item for item in tables if item.label not in before.ignored | after.ignored]
+        damaged = by_subject(data.check(node, self._reader, checked))
+        self.found = data.read_with(node, self._reader)
+        yield Omitted([*dict.fromkeys([*before.left_out, *after.left_out])])
+        assessment = assess(self._promise, self.found, damaged, logged)
+        if latest := self._promise.latest:
+            is_last_part = not latest.parts or assessment.step is latest.parts[-1]
+            self.is_applied |= is_last_part and assessment.comparison.is_nearer_after
+        yield from self._described(assessment)
+
+    def _described(self, assessment: Assessment) -> Iterator[Event]:
+        comparison, step, interrupted = (
+            assessment.comparison,
+            assessment.step,
+            self._promise.interrupted,
+        )
+        differences = list(
+            with_causes(self._node, self._reader, assessment.differences, comparison.objects)
+        )
+        if step and interrupted and step.error and verb_of(step.command) == "rename":
+            inside = Evidence.INSIDE_REFUSED_RENAME
+            differences = [structs.replace(d, evidence=(*d.evidence, inside)) for d in differences]
+        yield self._data.compared(self._node, comparison.before.amount(), differences)
+        if assessment.doubt:
+            yield Unjudged(assessment.doubt)
+        if step is None:
+            return
+        applied, absent, surplus = comparison.applied, comparison.absent, assessment.surplus
+        if surplus == 1 and self._logged_idle_drop(comparison, step):
             surplus = 0
-        parts = (applied, absent) if effect == Effect.ROWS else ([], [])
-        text, verb = text_of(latest.command), verb_of(latest.command)
-        evidence = tuple(statement_evidence(text, standing)) if surplus else ()
-        if latest.error and surplus == 1:
+        if assessment.is_ddl:
+            is_its_own = (absent and surplus > 0) or (applied and surplus < 0)
+            is_its_own = is_its_own and not comparison.mixed and not (applied and absent)
+            yield from self._schema(step, assessment, surplus if is_its_own else 0)
+            surplus = 0 if is_its_own else surplus
+        elif abs(surplus) == 1 and interrupted and (states := xa_step(step.command)):
+            told = states[0] if states[1] != "absent" else "absent"
+            engine, binlog = states[bool(applied)], states[not applied]
+            yield XaRead(self._node.name, told, states[1] == "committed", engine, binlog)
+            surplus = 0
+        parts = (applied, absent) if step.effect == Effect.ROWS else ([], [])
+        text, verb = text_of(step.command), verb_of(step.command)
+        evidence = tuple(statement_evidence(text, comparison)) if surplus else ()
+        if step.error and surplus == 1:
             evidence += (Evidence.REFUSED_YET_LOGGED,)
-            evidence += (Evidence.DROPPED_BY_RECOVERY,) * bool(self._dropped_by_recovery(latest))
+            if self._dropped_by_recovery(step):
+                evidence += (Evidence.DROPPED_BY_RECOVERY,)
         yield StatementRead(self._node.name, text, verb, interrupted, *parts, -surplus, evidence)
 
-    def _logged_surplus(self, logged: int | None, standing: Standing, latest: Sent) -> int:
-        """How many more transactions the binlog has than the data that survived; may be less."""
-        before, after = (stage.logged for stage in self._promise.stages)
-        if logged is None or before is None or after is None or standing.harmed:
-            return 0
-        allowed = [before, after]
-        is_whole = not standing.strange and bool(standing.applied) != bool(standing.absent)
-        # What became of a table that is left out may be all that the binlog has, or lacks.
-        unseen = standing.unsafe_tables(text_of(latest.command))
-        if is_whole and latest.effect != Effect.SEVERAL and not unseen:
-            allowed = [after] if standing.applied else [before]
-        if logged == before + 1 and self._logged_idle_drop(standing, latest):
-            return 0
-        return logged - min(max(logged, min(allowed)), max(allowed))
-
-    def _logged_idle_drop(self, standing: Standing, latest: Sent) -> bool:
+    def _logged_idle_drop(self, comparison: Comparison, step: Sent) -> bool:
         """Whether recovery has logged a DROP of only such names as were not there anyway."""
-        if standing.applied or not (dropped := self._dropped_by_recovery(latest)):
+        if comparison.applied or not (dropped := self._dropped_by_recovery(step)):
             return False
-        held = standing.before.objects.values()
+        held = comparison.before.objects.values()
         return dropped.isdisjoint(item.name for item in held if item.kind != ObjectKind.DATABASE)
 
-    def _dropped_by_recovery(self, latest: Sent) -> set[str]:
+    def _dropped_by_recovery(self, step: Sent) -> set[str]:
         """The names in the DROP that recovery has logged for this statement, if it has."""
-        if verb_of(latest.command) != "drop":
+        if verb_of(step.command) != "drop" or not isinstance(step.command, str):
             return set()
         dropped = dropped_by_recovery(as_sql(self._admin.session))
         # An earlier recovery may have logged the DROP of another statement.
-        return dropped if dropped <= names_in(text_of(latest.command)) else set()
+        return dropped if dropped <= names_in(step.command) else set()
 
-    def _schema(self, latest: Sent, standing: Standing, in_binlog: bool | None) -> Iterator[Event]:
-        text, objects = text_of(latest.command), standing.objects
-        names = {name: list(objects[name].full_names) for name in standing.own}
+    def _schema(self, step: Sent, assessment: Assessment, surplus: int) -> Iterator[Event]:
+        text, comparison = text_of(step.command), assessment.comparison
+        names = {name: list(comparison.objects[name].full_names) for name in comparison.own}
         databases = [i.name for i in self.found.objects.values() if i.kind == ObjectKind.DATABASE]
-        if unsafe := standing.unsafe_tables(text):
+        if unsafe := comparison.unsafe_tables(text):
             yield Omitted([LeftOut("files left over", _UNSAFE.format(unsafe[0]))])
             databases = []
-        for database, path in lasting_orphans(self._node, self._admin, databases):
+        for database, path in self._lasting_orphans(databases):
             self.orphans.append(path)
             stem, table = PurePosixPath(path).stem, defined_table(text)
             # A statement's scratch file belongs to the table that it is about, too.
             owners = [stem, table] if stem.startswith("#sql") and table else [stem]
             names[stem] = [f"{database}.{owner}" for owner in owners]
-        causes, evidence = sort_marks(self._shared_marks(standing))
+        causes, evidence = sort_marks(self._shared_marks(comparison))
+        harms = [each.harm for each in assessment.own_differences]
         yield SchemaRead(
             self._node.name,
             text,
             Outcome.UNKNOWN if self._promise.interrupted else Outcome.ACKNOWLEDGED,
-            *standing.catalogs(),
+            *comparison.catalogs(),
             self.orphans,
-            logged=in_binlog,
-            verb=verb_of(latest.command),
+            logged=surplus > 0 if surplus else None,
+            verb=verb_of(step.command),
             causes=causes,
             full_names=names,
-            evidence=(*evidence, *statement_evidence(text, standing)),
+            evidence=(*evidence, *statement_evidence(text, comparison)),
+            harms=[*harms, binlog_harm(surplus)] if surplus else harms,
         )
 
-    def _shared_marks(self, standing: Standing) -> list[Cause | Evidence]:
+    def _shared_marks(self, comparison: Comparison) -> list[Cause | Evidence]:
         """Those on all the objects that are neither as before the statement nor as after it."""
-        differences = [standing.from_after[name][0] for name in standing.strange]
-        explained = with_causes(self._node, self._reader, differences, standing.objects)
+        differences = [comparison.from_after[name][0] for name in comparison.mixed]
+        explained = with_causes(self._node, self._reader, differences, comparison.objects)
         marks = [set[Cause | Evidence]((*each.causes, *each.evidence)) for each in explained]
         return sorted(set.intersection(*marks)) if marks else []
+
+    def _lasting_orphans(self, databases: list[str]) -> list[tuple[str, str]]:
+        """Each file that belongs to no table, with its database, once the server has tidied up."""
+        node, admin = self._node, self._admin
+
+        def orphans() -> list[tuple[str, str]]:
+            files = node.sandbox.data_files()
+            return [(name, path) for name in databases for path in admin.orphan_files(name, files)]
+
+        found = orphans()
+        # Only the engine's own files are deleted in the background, and never a definition.
+        may_go = found and not any(name.endswith(".frm") for _, name in found)
+        if not (may_go and "atomic_ddl" in node.engine.capabilities):
+            return found
+        if not admin.finish_purge():
+            with contextlib.suppress(TimedOut):
+                node.deadlines.until(lambda: not orphans(), "files to go", _CLEAN_UP_SECONDS, 0.1)
+        return orphans()

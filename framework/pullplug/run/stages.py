@@ -4,7 +4,6 @@ import contextlib
 import re
 from collections import deque
 from collections.abc import Collection
-from dataclasses import dataclass
 
 from pullplug.engines.contents import DATABASE, ObjectKind
 from pullplug.engines.session import DatabaseError, Session
@@ -12,10 +11,12 @@ from pullplug.engines.sql.binlog import GrowingBinlog
 from pullplug.engines.sql.session import SqlSession, as_sql
 from pullplug.engines.sql.used_values import UsedValues
 from pullplug.engines.sql.words import names_in
-from pullplug.engines.statements import Command, Effect, effect_of, text_of, verb_of
-from pullplug.history.events import Change, Difference
+from pullplug.engines.statements import Command, Effect, effect_of, has_several, text_of, verb_of
+from pullplug.history.events import Difference
 from pullplug.nodes.node import Node
-from pullplug.run.data_reading import DataReading, consequences
+from pullplug.oracle.snapshot import Snapshot, consequences
+from pullplug.oracle.stages import Sent, Stage
+from pullplug.results.harm import Change
 from pullplug.run.user_data import UserData
 from pullplug.workloads.schemas import run_statement
 
@@ -28,34 +29,21 @@ _USES_UNSAFE = "it uses a table whose engine is not crash-safe"
 _NOT_CRASH_SAFE = "it is stored by {}, which is not crash-safe"
 
 
-@dataclass(frozen=True)
-class Stage:
-    """What the server holds between two statements."""
-
-    reading: DataReading | None
-    """None while the session has tables locked, which keeps every reader out."""
-    logged: int | None
-    """How many of the user's transactions the binlog has; None without one."""
-
-
-@dataclass(frozen=True)
-class Sent:
-    """A statement that has been answered."""
-
-    command: Command
-    effect: Effect
-    sent: float
-    ended: float
-    """Both are moments of the history."""
-    error: str
-    after: Stage
-
-
 class StageReader:
     def __init__(self, node: Node, data: UserData, crash_safe_only: bool = False) -> None:
         """With `crash_safe_only`, tables of engines that promise nothing are left out."""
         self._node, self._data, self._crash_safe_only = node, data, crash_safe_only
         self._binlog = GrowingBinlog()
+
+    def of_replay(self, node: Node) -> "StageReader":
+        """The same kind of reader, for a server that replays this one's binlog."""
+        return StageReader(node, self._data, self._crash_safe_only)
+
+    def snapshot(self) -> Snapshot:
+        """Of a replay, whose sequences need not have come as far as the original's had."""
+        reading = self.read({}, locked=False, in_transaction=True).reading
+        assert reading
+        return reading
 
     def read(
         self,
@@ -142,7 +130,7 @@ class StatementSender:
         return self._undo.enter_context(contextlib.closing(session))
 
 
-def _leave_out_unsafe(reading: DataReading) -> None:
+def _leave_out_unsafe(reading: Snapshot) -> None:
     """What is stored by an engine that promises nothing, and the views and triggers on that."""
     may_break = []
     for label, item in reading.objects.items():
@@ -165,7 +153,7 @@ def keeps_locks(statement: str, locked: bool) -> bool:
 def true_effect(command: Command, before: Stage, after: Stage, in_transaction: bool) -> Effect:
     """DDL first commits an open transaction, and a statement may be logged in several parts."""
     effect = effect_of(command)
-    if effect == Effect.SCHEMA and in_transaction:
+    if (effect == Effect.SCHEMA and in_transaction) or has_several(command):
         return Effect.SEVERAL
     logged = (after.logged or 0) - (before.logged or 0)
     is_drop = verb_of(command) == "drop" and "TEMPORARY" not in text_of(command).upper()

@@ -1,5 +1,6 @@
 """Holds a server to the user's own data: reads it before a fault, and checks it afterwards."""
 
+import dataclasses
 import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -17,14 +18,26 @@ from pullplug.engines.contents import (
     sort_marks,
 )
 from pullplug.engines.engine import Admin
+from pullplug.engines.writes import Writes
 from pullplug.errors import PullplugError
-from pullplug.history.events import Change, Compared, Difference, Event, Omitted
+from pullplug.history.events import Compared, Difference, Event, Omitted, Unjudged
 from pullplug.nodes.node import Node
+from pullplug.oracle.own_writes import sort_differences
+from pullplug.oracle.row_sets import RowSets
+from pullplug.oracle.snapshot import Snapshot, consequences
+from pullplug.results.harm import Change
 from pullplug.results.model import Amount, LeftOut
-from pullplug.run.data_reading import DataReading, consequences
 from pullplug.run.held_data import HeldData
-from pullplug.run.row_sets import RowSets
 from pullplug.text import Progress, counted, some
+
+_CHANGED = (
+    "the scenario itself changed it, and it differs by no more than that can explain. Call "
+    "record() just before a fault to compare all of it"
+)
+_UNSEEN = (
+    "{} has changed, and that may be harm or the work of a command whose writes cannot be told, "
+    "such as EXECUTE or a program on the server's socket. Call record() after that command."
+)
 
 
 class UserData:
@@ -33,9 +46,12 @@ class UserData:
         self._path, self._case = scratch / "rows", case
         self._workload_tables = workload_tables
         self._harness_names: set[str] = set()
-        self._expected: dict[str, DataReading] = {}
+        self._expected: dict[str, Snapshot] = {}
+        self._written: dict[str, Writes] = {}
+        """For each node, what the scenario has written since its record."""
         self._checked_boots: dict[str, int] = {}
         self._checked_faults: dict[str, int] = {}
+        self._database = ""
         self.held = HeldData()
 
     @cached_property
@@ -45,6 +61,12 @@ class UserData:
     @property
     def has_record(self) -> bool:
         return bool(self._expected)
+
+    def of_database(self, name: str) -> "UserData":
+        """For reading just one database."""
+        narrow = UserData(self._path.parent, self._case, set)
+        narrow._database, narrow.store = name, self.store
+        return narrow
 
     def checked_elsewhere(self, *names: str) -> None:
         """Skip these databases, or objects in the scenario's own. Another check covers them."""
@@ -60,7 +82,7 @@ class UserData:
         own = self._harness_names | self._workload_tables()
         return [
             item
-            for item in reader.objects(tables_only=tables_only)
+            for item in reader.objects(self._database, tables_only)
             if item.database not in self._harness_names
             and not (
                 item.name in own
@@ -69,11 +91,11 @@ class UserData:
             )
         ]
 
-    def read(self, node: Node) -> DataReading:
+    def read(self, node: Node) -> Snapshot:
         with node.disk.room_to_work(), node.admin() as admin:
             return self.read_with(node, admin.contents())
 
-    def read_before_fault(self, node: Node, repaired: Collection[str] = ()) -> DataReading:
+    def read_before_fault(self, node: Node, repaired: Collection[str] = ()) -> Snapshot:
         """A reading that leaves out what is unusable already, which no fault can be blamed for.
 
         `repaired` names tables that a REPAIR may have broken: one that fails is not an error.
@@ -96,19 +118,20 @@ class UserData:
                 reading.leave_out(label, reason)
         return reading
 
-    def record(self, node: Node, used_values: Mapping[str, int] = {}) -> DataReading:
+    def record(self, node: Node, used_values: Mapping[str, int] = {}) -> Snapshot:
         """Read a node, and have its next audit require the same."""
         reading = self.read_promised(node, used_values)
         if locked := [item.label for item in reading.objects.values() if item.locked]:
             raise PullplugError(
                 f"{locked[0]} cannot be read while it is locked. End with UNLOCK TABLES."
             )
-        self._expected[node.name] = reading
+        self._expected[node.name], self._written[node.name] = reading, Writes()
+        node.writes.append(self._written[node.name])
         return reading
 
     def read_promised(
         self, node: Node, used_values: Mapping[str, int], repaired: Collection[str] = ()
-    ) -> DataReading:
+    ) -> Snapshot:
         """All that a crash must leave, with the AUTO_INCREMENT values that are spent."""
         reading = self.read_before_fault(node, repaired)
         tables = [item for item in reading.objects.values() if item.kind == ObjectKind.TABLE]
@@ -134,7 +157,7 @@ class UserData:
             )
         self.held.hold(node, reading)
 
-    def expect(self, node: Node, reading: DataReading) -> None:
+    def expect(self, node: Node, reading: Snapshot) -> None:
         """Have the next audit require this reading, unless the scenario has made a record."""
         self._expected.setdefault(node.name, reading)
 
@@ -159,12 +182,21 @@ class UserData:
         left_out: list[LeftOut] = []
         now = self.read_with(node, reader) if expected or held else None
         if now and held:
-            held = self.held.still_required(node, now, recorded=expected)
-        for earlier in filter(None, (held, expected)):
-            assert now
-            found = {each.subject: each for each in earlier.differences(now)} | found
+            made_since = now.objects.keys() - held.objects.keys()
+            held = dataclasses.replace(held, ignored=held.ignored | made_since)
+        since_record = self._written.pop(node.name, Writes())
+        for earlier, writes in ((held, self.held.writes), (expected, since_record)):
+            if not (earlier and now):
+                continue
+            outcome = sort_differences(earlier, now, writes)
+            found = {each.subject: each for each in outcome.harm} | found
             objects = earlier.objects | objects | now.objects
             amount, left_out = earlier.amount(), [*left_out, *earlier.left_out_against(now)]
+            if earlier is (expected or held):  # A record covers what has changed before it.
+                left_out += [LeftOut(label, _CHANGED) for label in dict.fromkeys(outcome.explained)]
+                yield from (
+                    [Unjudged(_UNSEEN.format(outcome.unjudged[0]))] if outcome.unjudged else []
+                )
         uncompared = [item.label for item in tables if not (held and item.label in held.objects)]
         if uncompared and not expected:
             reason = "only the server's own check ran on them. Call record() to compare them"
@@ -189,8 +221,8 @@ class UserData:
 
     def read_with(
         self, node: Node, reader: ContentsReader, progress: Progress | None = None
-    ) -> DataReading:
-        reading = DataReading(self.store, node.engine.identity.release)
+    ) -> Snapshot:
+        reading = Snapshot(self.store, node.engine.identity.release)
         for item in self.objects(reader):
             reading.objects[item.label] = item
             with keeping_error(reader, item):

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 
 from pullplug.cases.plans.plan import Plan
 from pullplug.errors import OutOfTime, PullplugError
-from pullplug.results.model import Result, Verdict
+from pullplug.results.model import Result, Verdict, lead_finding
 from pullplug.search.action import Action
-from pullplug.search.groups import Group, cause_of, lead_finding, plainness
+from pullplug.search.groups import Group, cause_of, plainness
 from pullplug.search.live import plan_of, run_live
 from pullplug.search.shrink import shrink, without
 from pullplug.search.states.points import SeenPoint
@@ -36,9 +36,9 @@ class Case:
     @property
     def hits(self) -> int:
         """How many of the live runs had a finding of the same kind."""
-        wanted = lead_finding(self.judged)
+        wanted = lead_finding(self.judged.result)
         return sum(
-            any(wanted and (f.kind, f.known) == (wanted.kind, wanted.known) for f in run.findings)
+            any((f.kind, f.known) == (wanted.kind, wanted.known) for f in run.findings)
             for run in self.live
         )
 
@@ -122,7 +122,7 @@ class _Shrinker:
             # A case whose last statement cannot succeed would look like a mistake.
             if len(action.statements) - 1 in material.record.refused and not self._is_refused:
                 return False
-            reach = replace(self._reach, why_not=why_not)
+            reach = replace(self._reach, why_not=why_not, if_time_is_left="")
             states = self._sweeper.sweep(material, reach, Progress())
             with contextlib.closing(states):
                 judged = next(filter(self._is_alike, states), None)

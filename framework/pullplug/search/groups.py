@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from pullplug.engines.statements import text_of, verb_of
 from pullplug.results.causes import DDL_SYMPTOMS, Symptom
-from pullplug.results.model import FaultKind, Finding, Verdict
+from pullplug.results.model import JUDGED, FaultKind, Finding, Verdict, lead_finding, worst_first
 from pullplug.search.states.recoverer import Judged
 
 _PARTICULARS = re.compile(
@@ -33,15 +33,15 @@ class Group:
     places: list[str] = field(default_factory=list)
 
 
-def lead_finding(judged: Judged) -> Finding | None:
-    return min(judged.result.findings, key=lambda finding: bool(finding.known), default=None)
-
-
 def cause_of(judged: Judged) -> str:
     """A text that is the same for two failures which differ only in names and numbers."""
-    finding = lead_finding(judged)
-    if finding is None:
+    findings = worst_first(judged.result.findings)
+    if not findings or judged.result.verdict not in JUDGED:
         return f"{judged.result.verdict}: {_general(judged.result.summary)}"
+    return "; and ".join(dict.fromkeys(_cause_of(finding, judged) for finding in findings))
+
+
+def _cause_of(finding: Finding, judged: Judged) -> str:
     if finding.known:
         return finding.known
     if finding.settings:
@@ -66,20 +66,23 @@ def cause_of(judged: Judged) -> str:
 
 class Groups:
     def __init__(self) -> None:
-        self.by_cause: dict[str, Group] = {}
+        self.by_cause: dict[tuple[Verdict, str], Group] = {}
 
     def add(self, judged: Judged) -> None:
         if judged.result.verdict in (Verdict.PASS, Verdict.SKIP):
             return
-        cause = cause_of(judged)
-        group = self.by_cause.setdefault(cause, Group(cause, judged))
+        key = judged.result.verdict, cause_of(judged)
+        group = self.by_cause.setdefault(key, Group(key[1], judged))
         group.example = min(group.example, judged, key=plainness)
         group.count += 1
         group.places += [str(judged.state)] if len(group.places) < _MAX_PLACES else []
 
     def worst_first(self) -> list[Group]:
-        order = list(Verdict)
-        return sorted(self.by_cause.values(), key=lambda g: order.index(g.example.result.verdict))
+        def rank(group: Group) -> tuple[int, int]:
+            result = group.example.result
+            return list(Verdict).index(result.verdict), lead_finding(result).mildness
+
+        return sorted(self.by_cause.values(), key=rank)
 
 
 def plainness(judged: Judged) -> tuple[int, int, int, bool, int]:

@@ -51,6 +51,8 @@ class Hunt:
         self._passes, self._sweeps = Passes(), list[Sweep]()
         self._pruned: Counter[str] = Counter()
         self._reported = {cause for cause in log.causes if cause.startswith(Verdict.FAIL)}
+        red = tuple(verdict for verdict in Verdict if verdict.red)
+        self._red_earlier = sorted(cause for cause in log.causes if cause.startswith(red))
         self._began, self._is_complete = time.monotonic(), False
         self._cut_off: list[Swept] = []
 
@@ -68,6 +70,8 @@ class Hunt:
             finished = True
             raise
         finally:
+            if self._red_earlier and self._log.path:
+                self._report.add_earlier_failures("explore", self._red_earlier, self._log.path)
             was_done = any(test.states for test in self._log.tests.values())
             if self._is_complete and was_done and self._earlier == set(self._log.tests):
                 self._report.add_nothing_left("explore")

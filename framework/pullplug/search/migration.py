@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 
 from pullplug.engines.statements import text_of
 from pullplug.errors import OutOfTime
-from pullplug.history.events import Change
+from pullplug.oracle.snapshot import Snapshot
+from pullplug.results.harm import Change
 from pullplug.results.model import JUDGED, Finding, Kind
 from pullplug.results.run import MigrationOutcome
-from pullplug.run.stages import Stage
 from pullplug.search.action import Action
-from pullplug.search.rerun import HARMS, NO_START, WORKS, Rerun, harm_to
+from pullplug.search.rerun import NO_START, WORKS, Rerun
 from pullplug.search.states.record import Record
 from pullplug.search.states.recoverer import Judged, Material
 from pullplug.search.states.sweeper import Sweeper
@@ -51,7 +51,8 @@ class Outcomes:
             return  # A cut by the kernel, which was judged in a run of its own.
         self._has_binlog = material.record.start.logged is not None
         self._texts = [shortened(text_of(each.command)) for each in material.record.statements]
-        key = _surviving(material.record, judged)
+        applied, harm = _surviving(judged)
+        key = _earliest(material.record, applied, judged.found), harm
         outcome = self._found.setdefault(key, _Outcome(*key, judged))
         outcome.states += 1
         outcome.orphans |= {re.sub(r"(?<=#sql).*(?=\.)", "*", path) for path in judged.orphans}
@@ -129,23 +130,40 @@ class Outcomes:
         return self._texts[outcome.applied - 1] if outcome.applied else ""
 
 
-def _surviving(record: Record, judged: Judged) -> tuple[int, tuple[str, ...]]:
-    """How many statements are whole in a recovered state, and what no statement explains."""
-    stages: list[Stage] = [record.start, *(each.after for each in record.statements)]
-    sent, found = judged.state.statement + 1, judged.found
-    told = sent - judged.state.promise.interrupted
-    if found is None:
-        return told, (NO_START,)
-    damaged = tuple(f"{label} {HARMS[Change.FAILS_CHECK]}" for label in judged.damaged)
-    best: tuple[int, tuple[str, ...]] | None = None
-    # Going back, so that of statements which change nothing the earliest is where to resume.
-    for applied in range(sent, -1, -1):
-        if reading := stages[applied].reading:
-            harm = harm_to(reading, found)
-            is_as_near = best is not None and harm == best[1] and (not harm or applied >= told)
-            if best is None or len(harm) < len(best[1]) or is_as_near:
-                best = applied, harm
-            elif not best[1]:
-                break
-    applied, harm = best or (0, ())
-    return applied, harm or damaged
+def _surviving(judged: Judged) -> tuple[int, tuple[str, ...]]:
+    """How many statements are whole in a recovered state, and what its findings say is harmed."""
+    findings, promise = judged.result.findings, judged.state.promise
+    is_applied = judged.is_applied or not promise.interrupted
+    harms = [
+        str(harm)
+        for finding in findings
+        for harm in finding.harms
+        if harm.change not in (Change.LEFT_OVER, Change.BINLOG)
+    ]
+    if judged.found is None:
+        harms = [NO_START]
+    elif not harms:
+        harms = [
+            each.message
+            for each in findings
+            if not each.harms and each.kind != Kind.BINLOG_MISMATCH
+        ]
+    return judged.state.statement + is_applied, tuple(dict.fromkeys(harms))
+
+
+def _earliest(record: Record, applied: int, found: Snapshot | None) -> int:
+    """Where to resume: before any statements that have left nothing, such as a SET or a BEGIN.
+
+    If acknowledged statements were undone, that is before those too.
+    """
+    stages = [record.start, *(each.after for each in record.statements)]
+    alike = [
+        bool(found and stage.reading and not stage.reading.unlike(found))
+        for stage in stages[: applied + 1]
+    ]
+    if not any(alike):
+        return applied
+    applied = max(number for number, is_alike in enumerate(alike) if is_alike)
+    while applied and alike[applied - 1]:
+        applied -= 1
+    return applied

@@ -38,7 +38,7 @@ from pullplug.search.states.kept import RECORD, keep_state, write_tree
 from pullplug.search.states.record import DATA
 from pullplug.search.states.recoverer import NODE, Judged
 from pullplug.settings.options import RunOptions
-from pullplug.text import counted, some
+from pullplug.text import counted, listed, shortened, some
 
 _CASE = "case"
 _MAX_LEFT_OUT = 50
@@ -80,7 +80,7 @@ class SweepReport:
         self._redactor, self._given = redactor, redactor.arguments(list(given))
         self.run = new_run(list(arguments), options.known)
         self.refused_connections: list[str] = []
-        open_run_folder(self.folder)
+        open_run_folder(self.folder, (data.path for data in options.data if data.physical))
         self._writer = RunWriter(self.folder, self.run, redactor, bool(options.data))
         self._writer.write()
 
@@ -151,6 +151,29 @@ class SweepReport:
             )
             self._add(result)
         self._writer.finish(finished, sweep)
+
+    def add_earlier_failures(self, name: str, causes: list[str], log: Path) -> None:
+        """A search is no greener than those that it goes on from. A cause begins with a verdict."""
+        has_failed = any(cause.startswith(Verdict.FAIL) for cause in causes)
+        verdict = Verdict.FAIL if has_failed else Verdict.INCONCLUSIVE
+        summary = (
+            f"Earlier searches left {counted(len(causes), 'red cause')} in {log.name}, such as "
+            f"{causes[0].rstrip('.')}. Delete that file to begin again."
+        )
+        self._add(self._plain_result(f"{name}::earlier", verdict, summary))
+
+    def add_uncovered(self, name: str, states: int, statements: list[str]) -> None:
+        """--minutes ran out before these states had their turn."""
+        where = f", in {listed([f'`{shortened(each)}`' for each in statements])}" * bool(statements)
+        summary = (
+            f"--minutes ran out with {counted(states, 'crash state')} not judged{where}. Give "
+            "more --minutes or --jobs, or share the work with --shard."
+        )
+        result = self._plain_result(f"{name}::uncovered", Verdict.INCONCLUSIVE, summary)
+        left_out = [
+            LeftOut(f"crashes in `{shortened(each)}`", "time ran out") for each in statements
+        ]
+        self._add(replace(result, left_out=left_out))
 
     def add_nothing_left(self, name: str) -> None:
         """A search whose earlier runs have swept every test is not a failure."""

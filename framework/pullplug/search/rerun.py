@@ -1,54 +1,29 @@
 """Runs a migration, or the rest of it, on a recovered crash state."""
 
 import contextlib
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from pullplug.engines.contents import StoredObject
 from pullplug.engines.session import DatabaseError
 from pullplug.engines.sql.ddl import session_state
 from pullplug.engines.statements import Command, verb_of
 from pullplug.errors import ServerFailed
-from pullplug.history.events import Change, Difference
 from pullplug.nodes.node import Node
+from pullplug.oracle.snapshot import Snapshot, stored_columns
+from pullplug.oracle.stages import Promise
 from pullplug.proxy.proxy import Proxy
-from pullplug.run.data_reading import DataReading
-from pullplug.run.stage_check import Promise
+from pullplug.results.harm import Change
 from pullplug.run.stages import StatementSender
 from pullplug.search.action import Action
 from pullplug.search.states.program import run_program
 from pullplug.search.states.record import State
 from pullplug.search.states.recoverer import Material
 from pullplug.search.states.sweeper import Sweeper
-from pullplug.text import listed, shortened
+from pullplug.text import shortened
 
-_KEY = re.compile(r"^\W*(?:\w+ )?((?:CONSTRAINT|KEY) `[^`]+`)", re.M)
 WORKS = "works"
 NO_START = "the server does not start, or cannot be read"
-HARMS = {
-    Change.MISSING: "is missing",
-    Change.EXTRA: "is there, and should not be",
-    Change.UNUSABLE: "cannot be read",
-    Change.FAILS_CHECK: "fails the server's check",
-    Change.DEFINITION: "has another definition",
-    Change.ROWS: "has other rows",
-    Change.COUNTER: "has a counter that went back",
-}
-
-
-def harm_to(expected: DataReading, found: DataReading) -> tuple[str, ...]:
-    return tuple(map(described, expected.differences(found)))
-
-
-def described(difference: Difference) -> str:
-    lost = _keys_in(difference.before) - _keys_in(difference.after)
-    lacks = difference.change == Change.DEFINITION and lost
-    without = f", without {listed(sorted(lost))}" if lacks else ""
-    return f"{difference.subject} {HARMS[difference.change]}{without}"
-
-
-def _keys_in(definition: list[str]) -> set[str]:
-    return set(_KEY.findall("\n".join(definition)))
 
 
 class Rerun:
@@ -61,7 +36,7 @@ class Rerun:
         """The objects that two uncrashed runs do not leave alike, in whole or in some columns."""
         untouched = State(frozenset(), (), Promise(record.start), -1, 0.0, 0.0)
         control = self._reached(untouched, 0)
-        if self._final and isinstance(control, DataReading):
+        if self._final and isinstance(control, Snapshot):
             self._final = self._without_what_varies(self._final, control)
 
     def outcome(self, state: State, first: int) -> str:
@@ -69,11 +44,11 @@ class Rerun:
         reached = self._reached(state, first)
         if isinstance(reached, str):
             return reached
-        if self._final and (wrong := harm_to(self._final, reached)):
+        if self._final and (wrong := [str(d.harm) for d in self._final.differences(reached)]):
             return f"gives no error, but compared with an uncrashed run, {'; '.join(wrong)}"
         return WORKS
 
-    def _reached(self, state: State, first: int) -> DataReading | str:
+    def _reached(self, state: State, first: int) -> Snapshot | str:
         """What the server holds in the end, or else why there was no end."""
         sweeper, material = self._sweeper, self._material
         try:
@@ -106,9 +81,9 @@ class Rerun:
                     return f"fails at {action.line(number)}: {shortened(str(error), 100)}"
         return ""
 
-    def _without_what_varies(self, final: DataReading, control: DataReading) -> DataReading:
+    def _without_what_varies(self, final: Snapshot, control: Snapshot) -> Snapshot:
         # A crash may spend AUTO_INCREMENT values, so a later row may rightly get another one.
-        counted = {label: _counter_column(item.definition) for label, item in final.objects.items()}
+        counted = {label: _counter_column(item) for label, item in final.objects.items()}
         steady = replace(final, ignored=set(final.ignored), ignored_columns={}, used_values={})
         for found in final.differences(control):
             label, columns = found.subject, None
@@ -122,10 +97,9 @@ class Rerun:
         return steady
 
 
-def _counter_column(definition: str) -> set[int]:
+def _counter_column(item: StoredObject) -> set[int]:
     """The place of a table's AUTO_INCREMENT column among those that are compared, if it has one."""
-    columns = [line for line in re.findall(r"(?m)^  `.*", definition) if "VIRTUAL" not in line]
-    return {number for number, line in enumerate(columns) if "AUTO_INCREMENT" in line}
+    return {number for number, line in enumerate(stored_columns(item)) if "AUTO_INCREMENT" in line}
 
 
 def _for_new_session(earlier: Sequence[Command]) -> list[str]:

@@ -3,7 +3,7 @@
 import re
 
 from pullplug.engines.statements import Effect, text_of, verb_of
-from pullplug.run.stages import Sent, Stage
+from pullplug.oracle.stages import Sent, Stage
 
 _OF_A_STATEMENT = re.compile(
     r"\b(TABLES?|DATABASE|SCHEMA|VIEW|INDEX|TRIGGER|PROCEDURE|FUNCTION|EVENT|SEQUENCE|USER|ROLE"

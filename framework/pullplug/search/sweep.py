@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
+from pullplug.engines.statements import text_of
 from pullplug.errors import PullplugError
 from pullplug.reports.sweeps import OTHER_SHARDS
 from pullplug.results.model import Result, Verdict
@@ -15,6 +16,7 @@ from pullplug.search.call_map import call_map
 from pullplug.search.follow_up import Case, followed_up
 from pullplug.search.groups import Group, Groups
 from pullplug.search.live import plan_of, run_live
+from pullplug.search.migration import POINTS_OF_A_KIND
 from pullplug.search.report import Passes, SweepReport
 from pullplug.search.states.points import SeenPoint
 from pullplug.search.states.record import State
@@ -24,6 +26,10 @@ from pullplug.search.states.sweeper import Progress, Reach, Sweeper
 # Once something has failed, this share of the time is kept for following it up.
 _FOLLOW_UP_SHARE = 0.25
 _MOST_FOLLOW_UP_SECONDS = 180
+THINNED = (
+    f"of each long run of like calls, {POINTS_OF_A_KIND} come first: the first, the last and some "
+    "between. The others get the time that is left. --all-points requires every one"
+)
 
 
 @dataclass(frozen=True)
@@ -57,10 +63,7 @@ def choose_points(only: str, shard: Shard, most: int | None) -> Callable[[SeenPo
         if only not in point.name:
             return "their names lack the text of --only"
         if most and point.rank >= most and not point.answered:
-            return (
-                f"of each long run of like calls, {most} are taken: the first, the last and some "
-                "between. --all-points takes every one"
-            )
+            return THINNED
         return ""
 
     return why_not
@@ -91,6 +94,12 @@ class SweepRun:
                     budget.end = min(budget.end, end - kept)
                 yield judged
 
+    def report_uncovered(self, action: Action, material: Material) -> None:
+        if left := self.progress.required - self.progress.verdicts.keys():
+            numbers = sorted({state.statement for state in left} - {-1})
+            texts = [text_of(material.record.statements[number].command) for number in numbers]
+            self.report.add_uncovered(action.name, len(left), texts)
+
     def follow_up(self, action: Action, material: Material) -> Iterator[tuple[Group, Case, Result]]:
         budget, groups = self.sweeper.options.deadlines.budget, self.groups.worst_first()
         assert budget
@@ -118,5 +127,6 @@ class SweepRun:
     def _cut_live(self, action: Action, material: Material, state: State) -> Judged:
         plan = plan_of(action, material.record, state, optional=True)
         with self.sweeper.scratch() as folder:
-            result = run_live(self.sweeper.target, self.sweeper.options, plan, folder)
+            options = replace(self.sweeper.options, brought=tuple(material.record.brought))
+            result = run_live(self.sweeper.target, options, plan, folder)
             return Judged(state, result, evidence=evidence_in(folder))

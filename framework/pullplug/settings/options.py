@@ -9,6 +9,7 @@ from typing import Any
 
 import yaml
 
+from pullplug.bugs.policy import CONFIG, STANDALONE
 from pullplug.crashmodel.models import FsModel
 from pullplug.engines.config.load import adapt
 from pullplug.engines.config.model import Adapted, UserConfig
@@ -19,8 +20,8 @@ from pullplug.engines.identify import Target
 from pullplug.engines.safe_options import secret_variables
 from pullplug.engines.setup import Setting
 from pullplug.errors import PullplugError
-from pullplug.history.events import Limits
-from pullplug.results.model import ConfigChange, Known
+from pullplug.history.events import Header, Limits
+from pullplug.results.model import ConfigChange, Control, Known
 from pullplug.runtimes.sandbox import Runtime
 from pullplug.waiting import Deadlines
 
@@ -52,6 +53,9 @@ class RunOptions:
     """How much log the user's data is timed with. None is as much as the server allows."""
     known: tuple[Known, ...] = ()
     """The user's own known findings."""
+    accept_known: tuple[str, ...] = ()
+    brought: tuple[str, ...] = ()
+    """What the user brought, besides their config and settings."""
     full_size: bool = False
     """Leave the sizes in the user's configs as they are."""
     workers: int = 1
@@ -62,6 +66,16 @@ class RunOptions:
     successor: Callable[[Target], Target | None] = field(default=lambda target: None, repr=False)
     """The next newer server of a family, among those that were chosen."""
     _adapted: dict[Engine, Adapted] = field(default_factory=dict, repr=False, compare=False)
+
+    def header(self, engine: Engine, control: Control | None = None) -> Header:
+        """The first line of a history, with all that its verdict depends on."""
+        given = [
+            engine.option_key(s.name) for s in self.settings if s.applies_to(engine.identity.family)
+        ]
+        if adapted := self.adapted(engine):
+            given += [CONFIG, STANDALONE] if adapted.standalone else [CONFIG]
+        accepted, brought = list(self.accept_known), [*self.brought, *given]
+        return Header(limits=self.limits, control=control, accept_known=accepted, brought=brought)
 
     def new_runtime(self, target: Target) -> Runtime:
         # Imported here so that containers need nothing of Linux, and native runs nothing of Docker.

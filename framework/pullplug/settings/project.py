@@ -3,14 +3,15 @@
 import difflib
 import fnmatch
 import re
-import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import msgspec
 import webencodings
 
+from pullplug.bugs.policy import check_accepted
 from pullplug.builds.spec import parse_version
+from pullplug.engines.config.text import parse_toml
 from pullplug.engines.identity import FAMILY_NAMES, belongs
 from pullplug.errors import PullplugError
 from pullplug.results.model import Finding, Kind, Known, Result
@@ -25,7 +26,13 @@ class Project(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields
     keep_runs: int = 30
     matrices: dict[str, list[str]] = {}
     known: list[Known] = []
+    accept_known: list[str] | str = []
     app: AppSettings | None = None
+
+    def accepted(self, given: Sequence[str]) -> tuple[str, ...]:
+        """The values of --accept-known, or else the project's."""
+        own = [self.accept_known] if isinstance(self.accept_known, str) else self.accept_known
+        return check_accepted(given or own)
 
     def matrix(self, name: str) -> list[str]:
         if name not in self.matrices:
@@ -51,7 +58,7 @@ def read_project(path: Path) -> Project | None:
     try:
         text = webencodings.decode(path.read_bytes(), "utf-8", "strict")[0]
         # Another tool's file is that tool's to complain of.
-        tools = tomllib.loads(text).get("tool") if "pullplug" in text else None
+        tools = parse_toml(text).get("tool") if "pullplug" in text else None
         table = tools.get("pullplug") if isinstance(tools, dict) else None
         if table is None:
             return None

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 
 from msgspec.structs import replace
 
+from pullplug.bugs.catalog import bug_for
+from pullplug.bugs.policy import AtStake, is_accepted
 from pullplug.builds.spec import parse_version
 from pullplug.checks.confirmation import confirmations, with_origin
 from pullplug.checks.history_check import HistoryCheck
 from pullplug.engines.identity import Identity
-from pullplug.engines.known import known_reference
 from pullplug.history.events import Event, Header, Serving, Table
 from pullplug.results.causes import Symptom, signature
 from pullplug.results.model import Control, Ending, Finding, Known, Result, Verdict
@@ -25,7 +26,7 @@ class Judge:
     ) -> None:
         """`case` names the scenario and its server, by which the user's `rules` are chosen."""
         self._check = HistoryCheck(header.limits)
-        self._control, self._new_events = header.control, new_events
+        self._header, self._control, self._new_events = header, header.control, new_events
         self._case, self._rules = case, rules
 
     def judge(self) -> Result:
@@ -72,11 +73,22 @@ class Judge:
         finding, control = replace(finding, signature=text), self._control
         if control and finding.kind in (*control.expects, *control.allows):
             return replace(finding, expected=True)
+        if ticket := users_ticket(self._rules, self._case, finding):
+            return replace(finding, known=ticket)
         identity = server and Identity(server.family, parse_version(server.version), "")
-        known = (
-            known_reference(identity, finding) if identity and not _is_applications(finding) else ""
+        if not identity or _is_applications(finding) or not (bug := bug_for(identity, finding)):
+            return finding
+        check, header = self._check, self._header
+        stake = AtStake(
+            header.brought, check.users_names, check.settings, check.applications.has_applications
         )
-        return replace(finding, known=known or users_ticket(self._rules, self._case, finding))
+        return replace(
+            finding,
+            known=bug.title,
+            bug=bug.id,
+            unaccepted=not is_accepted(bug, finding, header.accept_known, stake),
+            last_seen=bug.last_seen_before(identity),
+        )
 
 
 def _is_applications(finding: Finding) -> bool:
@@ -91,9 +103,9 @@ def decide(
     ending: Ending | None = None,
 ) -> tuple[Verdict, str]:
     """The verdict on labelled findings, and its reason."""
-    broken = [finding for finding in findings if not finding.expected and not finding.known]
-    if broken:
-        return Verdict.FAIL, broken[0].message
+    findings = sorted(findings, key=lambda finding: finding.mildness)
+    if broken := [finding for finding in findings if finding.is_red]:
+        return Verdict.FAIL, _summary(broken[0])
     if ending:
         return ending.verdict, ending.reason
     if inconclusive_reason:
@@ -106,7 +118,11 @@ def decide(
         )
     for finding in findings:
         if finding.known:
-            return Verdict.KNOWN, f"{finding.message} Known: {finding.known}"
+            return Verdict.KNOWN, _summary(finding)
     if seen:
         return Verdict.PASS, f"The control was caught: {seen[0].message}"
     return Verdict.PASS, "Every check held."
+
+
+def _summary(finding: Finding) -> str:
+    return f"{finding.message} Known: {finding.known}" if finding.known else finding.message

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from pymongo import ReadPreference
 
-from pullplug.engines.engine import DATABASE
+from pullplug.engines.contents import DATABASE
 from pullplug.engines.mongo.session import Document, MongoSession, classified
 from pullplug.engines.session import Session
 from pullplug.engines.sql.session import SqlSession, as_sql, quote_name

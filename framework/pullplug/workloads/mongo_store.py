@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from bson import Int64
 from pymongo.client_session import ClientSession
 
-from pullplug.engines.engine import DATABASE
+from pullplug.engines.contents import DATABASE
 from pullplug.engines.mongo.session import Document, MongoSession, classified
 from pullplug.errors import PullplugError
 from pullplug.history.events import Row

@@ -6,7 +6,7 @@ import signal
 from collections.abc import Sequence
 from pathlib import Path
 
-from pullplug.engines.engine import DATABASE
+from pullplug.engines.contents import DATABASE
 from pullplug.errors import PullplugError
 from pullplug.nodes.node import Node
 from pullplug.proxy.address import Address, fill_in, own_environment

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Mapping
 
-from pullplug.engines.engine import DATABASE
+from pullplug.engines.contents import DATABASE
 from pullplug.engines.sql.binlog import mark
 from pullplug.engines.sql.session import SqlSession, quote_name
 from pullplug.history.events import Row

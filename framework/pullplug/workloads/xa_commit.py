@@ -3,7 +3,8 @@
 import contextlib
 from collections.abc import Iterator
 
-from pullplug.engines.engine import DATABASE, Admin
+from pullplug.engines.contents import DATABASE
+from pullplug.engines.engine import Admin
 from pullplug.engines.session import DatabaseError
 from pullplug.engines.sql.binlog import xa_state
 from pullplug.engines.sql.session import as_sql

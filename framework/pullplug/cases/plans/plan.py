@@ -18,7 +18,7 @@ from pullplug.clusters.replica_set import ReplicaSet
 from pullplug.clusters.replication import Replication
 from pullplug.clusters.sharded import Sharded
 from pullplug.crashmodel.models import FsModel
-from pullplug.engines.config.text import read_lines
+from pullplug.engines.config.text import parse_toml, read_lines
 from pullplug.engines.identity import FAMILY_NAMES
 from pullplug.errors import PullplugError
 from pullplug.results.model import Kind
@@ -124,7 +124,7 @@ _TABLES: dict[str, type[Struct]] = {
 
 def read_plan(path: Path) -> Plan:
     try:
-        document = tomllib.loads("\n".join(read_lines(path, _MAX_MEGABYTES)))
+        document = parse_toml("\n".join(read_lines(path, _MAX_MEGABYTES)))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise PullplugError(f"{path} is not TOML: {error}.") from None
     try:

@@ -15,13 +15,11 @@ from pullplug.cases.plans.plan import TOPOLOGIES, Plan, given
 from pullplug.cases.plans.steps import Command, Step
 from pullplug.cases.plans.whole_statement import WholeStatement
 from pullplug.cases.sessions import Sending, Sessions, is_shutdown
-from pullplug.engines.engine import DATABASE
+from pullplug.engines.contents import DATABASE
 from pullplug.engines.session import DatabaseError
 from pullplug.errors import Inconclusive, OptionalPointMissed, PullplugError, TimedOut
 from pullplug.faults.torn_page import TornPage
 from pullplug.operations.backup import Backup
-from pullplug.operations.changes import watch_change
-from pullplug.workloads.schema_change import run_on_twin
 from pullplug.workloads.schemas import run_statement
 
 # For a ticket. The other steps are statements or faults, which it lists anyway, or only wait.
@@ -161,9 +159,7 @@ class PlanRun:
         if step.action == "rotate_key":
             return server.rotate_key
         if step.action == "change":
-            node, statement = self._run.nodes[server.name], step.during[-1]
-            expected = run_on_twin(node, step.during[:-1], statement)
-            return watch_change(self._run, node, statement, expected)
+            return self._lab.schema_change(server, step.during[:-1], step.during[-1])
         return self._sender(server, step.during) if step.during else None
 
     def _snapshot(self) -> None:

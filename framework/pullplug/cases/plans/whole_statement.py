@@ -8,15 +8,19 @@ from dataclasses import replace
 from pullplug.cases.plans.steps import Point
 from pullplug.engines.engine import Admin
 from pullplug.engines.session import DatabaseError
+from pullplug.engines.setup import Option
 from pullplug.engines.sql.binlog import GrowingBinlog
 from pullplug.engines.sql.session import SqlSession
 from pullplug.engines.statements import Command, for_a_ticket
 from pullplug.history.events import Event
 from pullplug.nodes.node import Node
 from pullplug.operations.new_server import new_server
+from pullplug.operations.replay import WITH_BINLOG, replay
+from pullplug.oracle.parts import gaps, with_commits
+from pullplug.oracle.stages import Promise, Sent, Stage
 from pullplug.run.scenario_run import ScenarioRun
-from pullplug.run.stage_check import Promise, StageCheck
-from pullplug.run.stages import Sent, Stage, StageReader, StatementSender
+from pullplug.run.stage_check import StageCheck
+from pullplug.run.stages import StageReader, StatementSender
 from pullplug.runtimes.scratch import empty_folder
 
 # A point among the calls that the server makes by itself may come some time after the answer.
@@ -39,8 +43,9 @@ class WholeStatement:
         self._synced, self._crash_safe_only = synced, crash_safe_only
         (twin_before, twin), (_, other_twin) = self._on_twin(), self._on_twin()
         self._sender, _, self._before = self._prepare(node, run.undo)
+        self._before = replace(self._before, reading=self._before.reading or twin_before.reading)
         self._sender.look_ahead(statements[-1])
-        self._expected = _foretold(self._before, twin_before, twin, other_twin.after)
+        self._expected = _expected(self._before, twin_before, twin, other_twin.after)
         self._answered: bool | None = None
         self._boots_read = 0
         run.data.skip_audits(node)
@@ -76,8 +81,9 @@ class WholeStatement:
         promise = Promise(stage, self._expected, interrupted=not self._answered)
         yield from StageCheck(self._node, admin, self._run.data, promise).events(logged)
 
-    def _on_twin(self) -> tuple[Stage, Sent]:
-        run, setup = self._run, self._node.setup
+    def _on_twin(self, more: tuple[Option, ...] = ()) -> tuple[Stage, Sent]:
+        run = self._run
+        setup = replace(self._node.setup, options=(*self._node.setup.options, *more))
         with contextlib.ExitStack() as undo:
             folder = undo.enter_context(empty_folder())
             own = undo.enter_context(
@@ -85,7 +91,13 @@ class WholeStatement:
             )
             twin = new_server(own, setup, standalone=not setup.replica_set, tap=False).node
             sender, reader, before = self._prepare(twin, undo)
-            return before, sender.send_and_read(self._statements[-1], before, reader)
+            sent = [sender.send_and_read(self._statements[-1], before, reader)]
+            if "sql" not in twin.engine.capabilities or not any(gaps(before, sent)):
+                return before, sent[0]
+            if before.logged is not None:
+                before, sent = with_commits(before, sent, *replay(own, twin, reader, before, sent))
+                return before, sent[0]
+        return (before, sent[0]) if more else self._on_twin(WITH_BINLOG)
 
     def _prepare(
         self, node: Node, undo: contextlib.ExitStack
@@ -102,7 +114,7 @@ class WholeStatement:
         return sender, reader, sender.stage(reader)
 
 
-def _foretold(before: Stage, twin_before: Stage, twin: Sent, other_after: Stage) -> Sent:
+def _expected(before: Stage, twin_before: Stage, twin: Sent, other_after: Stage) -> Sent:
     """The twin's result, without what differs from run to run, and with this node's binlog."""
     after = twin.after
     for one, other in ((before, twin_before), (after, other_after)):
@@ -111,6 +123,10 @@ def _foretold(before: Stage, twin_before: Stage, twin: Sent, other_after: Stage)
                 after.reading.leave_out(label, _VOLATILE)
     if before.logged is None or after.logged is None or twin_before.logged is None:
         return twin
-    return replace(
-        twin, after=Stage(after.reading, before.logged + after.logged - twin_before.logged)
-    )
+    offset = before.logged - twin_before.logged
+
+    def shifted(sent: Sent) -> Sent:
+        stage = replace(sent.after, logged=(sent.after.logged or 0) + offset)
+        return replace(sent, after=stage, parts=tuple(map(shifted, sent.parts)))
+
+    return shifted(twin)

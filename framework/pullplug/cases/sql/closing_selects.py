@@ -3,16 +3,17 @@
 import time
 
 from pullplug.cases.sql.script_server import ScriptServer
+from pullplug.cases.sql.statements import Statement
 from pullplug.cases.sql.volatility import volatile_error
+from pullplug.oracle.snapshot import Snapshot
 from pullplug.results.model import Amount
-from pullplug.run.data_reading import DataReading
 
 
 class ClosingSelects:
     def __init__(self, ours: ScriptServer) -> None:
         self._ours, self._data = ours, ours.lab.run.data
         self._clock = int(time.time()) + 1
-        self._before = DataReading(self._data.store)
+        self._before = Snapshot(self._data.store)
 
     def record(self) -> None:
         """A view or a function can hide what makes a SELECT volatile, so each is run twice."""
@@ -20,8 +21,10 @@ class ClosingSelects:
         for found in self._before.differences(self._run(self._ours)):
             self._refuse(found.subject, "two runs of it differed before any crash")
 
-    def compare(self) -> None:
+    def compare(self, skipped: list[Statement]) -> None:
         ours = self._ours
+        labelled = zip(self._before.objects, ours.script.selects, strict=True)
+        self._before.ignored |= {label for label, select in labelled if select in skipped}
         if differences := list(self._before.differences(self._run(ours, strict=False))):
             self._refuse_what_any_restart_changes({found.subject for found in differences})
         amount = Amount(0, len(self._before.objects))
@@ -37,8 +40,8 @@ class ClosingSelects:
                 if found.subject in changed:
                     self._refuse(found.subject, "a clean restart changes it too, and not the data")
 
-    def _run(self, on: ScriptServer, strict: bool = True) -> DataReading:
-        reading = DataReading(self._data.store)
+    def _run(self, on: ScriptServer, strict: bool = True) -> Snapshot:
+        reading = Snapshot(self._data.store)
         if on.script.selects:
             with on.connect() as db:
                 db.execute(f"SET timestamp = {self._clock}")

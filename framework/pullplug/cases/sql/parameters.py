@@ -6,6 +6,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from random import Random
 
+from pullplug.engines.sql.lexicon import QUOTED_OR_COMMENT
 from pullplug.engines.sql.samples import sample_rows
 from pullplug.engines.sql.session import SqlSession, quote_name
 from pullplug.errors import PullplugError
@@ -15,12 +16,9 @@ Draw = Callable[[Random], str]
 Keys = Callable[[tuple[str, ...]], list[str]]
 """From [DATABASE,] TABLE and COLUMN to some of that column's values."""
 
-_QUOTED_OR_COMMENT = (
-    rb"""'(?>[^\\']|\\.)*+'|"(?>[^\\"]|\\.)*+"|`[^`]*+`|/\*(?!M?!).*?\*/|(?:--\s|#)[^\n]*"""
-)
 # Braces also hold ODBC's escapes, such as {d '2020-01-01'}, which are the server's to read.
 _PARAMETER = re.compile(
-    rb"%b|\{\s*+(?!(?:d|t|ts|fn|oj)\b)(?P<kind>\w*)(?P<rest>[^{}]*)\}" % _QUOTED_OR_COMMENT,
+    rb"%b|\{\s*+(?!(?:d|t|ts|fn|oj)\b)(?P<kind>\w*)(?P<rest>[^{}]*)\}" % QUOTED_OR_COMMENT,
     re.S | re.I,
 )
 _NAME, _NUMBER = r"(?:`(?:[^`]|``)+`|[\w$]+)", r"-?\d{1,30}(?:\.\d{1,30})?"

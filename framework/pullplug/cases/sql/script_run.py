@@ -17,11 +17,12 @@ from pullplug.cases.sql.volatility import refuse_volatile_statements
 from pullplug.engines.contents import ObjectKind
 from pullplug.engines.session import DatabaseError
 from pullplug.engines.sql.session import CONSTRAINT_ERRORS, SqlSession, quote_name
-from pullplug.engines.sql.words import written_tables
+from pullplug.engines.sql.words import names_in, written_tables
 from pullplug.errors import Inconclusive, PullplugError
 from pullplug.history.events import Omitted
 from pullplug.operations.recovery_time import RecoveryTimer
-from pullplug.run.data_reading import DataReading
+from pullplug.oracle.snapshot import Snapshot
+from pullplug.results.model import Finding, Kind
 from pullplug.workloads.client import Client
 from pullplug.workloads.client_pool import ClientPool
 from pullplug.workloads.route import Route
@@ -67,14 +68,38 @@ def run_script(lab: Lab, script: Script) -> None:
         if clients:
             clients.stop()
         ours.server.recover()
-    if harmed := [finding for finding in lab.findings if finding.kind != "slow_recovery"]:
-        return ours.leave_out_statements(harmed[0].kind)
-    selects.compare()
-    if script.after:
-        compare_with_twin(ours)
+    harmed = [finding for finding in lab.findings if finding.kind != Kind.SLOW_RECOVERY]
+    if any(finding.is_red for finding in harmed) or not ours.node.running:
+        return ours.leave_out_statements([*script.selects, *script.after], harmed[0].kind)
+    # A statement about what a listed bug has harmed would only show that harm again.
+    tainted = partial(_reaches, _names_that_reach(harmed, recorded))
+    skipped = list(filter(tainted, script.selects))
+    selects.compare(skipped)
+    if any(map(tainted, script.after)):
+        skipped += script.after
+    elif script.after:
+        compare_with_twin(ours, {harm.subject for finding in harmed for harm in finding.harms})
+    if skipped:
+        ours.leave_out_statements(skipped, harmed[0].kind)
 
 
-def _start_transactions(ours: ScriptServer, recorded: DataReading) -> ClientPool:
+def _names_that_reach(harmed: list[Finding], recorded: Snapshot) -> set[str]:
+    """Those of the harmed objects, and of the views, routines and tables that refer to one."""
+    names = {name.rpartition(".")[2] for finding in harmed for name in finding.objects}
+    while more := {
+        item.name
+        for item in recorded.objects.values()
+        if item.name not in names and names & names_in(item.definition)
+    }:
+        names |= more
+    return names
+
+
+def _reaches(names: set[str], statement: Statement) -> bool:
+    return bool(names & names_in(statement.text.decode(errors="replace")))
+
+
+def _start_transactions(ours: ScriptServer, recorded: Snapshot) -> ClientPool:
     """Start the workload, and take the rows that it changes out of the record."""
     script, run, node = ours.script, ours.lab.run, ours.node
     with ours.connect() as db:

@@ -93,10 +93,9 @@ class ScriptServer:
                 self.fail(statement, error)
             yield b"error", f"{error.whole_message} (error {error.code})".encode()
 
-    def leave_out_statements(self, kind: str) -> None:
+    def leave_out_statements(self, unrun: list[Statement], kind: str) -> None:
         """List the statements that are not compared because the data is harmed already."""
         reason = f"the recovery had already left a finding of the kind {kind}"
-        unrun = [*self.script.selects, *self.script.after]
         self.node.history.record(
             Omitted([LeftOut(f"result of line {s.line}", reason) for s in unrun])
         )

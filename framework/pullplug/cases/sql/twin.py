@@ -8,15 +8,17 @@ from pullplug.engines.contents import ObjectKind
 from pullplug.engines.session import DatabaseError
 from pullplug.engines.sql.session import quote_name
 from pullplug.errors import PullplugError
-from pullplug.history.events import Change, Omitted
+from pullplug.history.events import Omitted
+from pullplug.oracle.snapshot import Snapshot
+from pullplug.results.harm import Change
 from pullplug.results.model import Amount, LeftOut
-from pullplug.run.data_reading import DataReading
 from pullplug.run.stages import FIXED_SESSION
 
 _UNSTEADY = "it also differs between two servers that never crashed"
 
 
-def compare_with_twin(ours: ScriptServer) -> None:
+def compare_with_twin(ours: ScriptServer, harmed: set[str]) -> None:
+    """`harmed` has the objects that a listed bug has harmed, and that no statement uses."""
     data = ours.lab.run.data
     recovered = data.read(ours.node)
     # The recovered server runs between the two twins, so that a clock which moves on between it
@@ -29,6 +31,7 @@ def compare_with_twin(ours: ScriptServer) -> None:
         raise
     for statement in filter(shows_statistics, ours.script.after):
         expected.leave_out(f"result of line {statement.line}", "it shows statistics")
+    expected.ignored |= harmed
     found = _run_after(ours, strict=False)
     if any(expected.differences(found)):
         second = _run_after(_twin(ours, recovered, restart=True), strict=False)
@@ -39,7 +42,7 @@ def compare_with_twin(ours: ScriptServer) -> None:
     ours.node.history.record(data.compared(ours.node, amount, differences, results=True, twin=True))
 
 
-def _twin(ours: ScriptServer, recovered: DataReading, restart: bool) -> ScriptServer:
+def _twin(ours: ScriptServer, recovered: Snapshot, restart: bool) -> ScriptServer:
     """A server that has run the same statements, and will give out the same next values.
 
     Counters may skip in a crash. That none has gone back was checked at the recovery.
@@ -58,10 +61,10 @@ def _twin(ours: ScriptServer, recovered: DataReading, restart: bool) -> ScriptSe
     return twin
 
 
-def _run_after(on: ScriptServer, strict: bool) -> DataReading:
+def _run_after(on: ScriptServer, strict: bool) -> Snapshot:
     """The results of the statements, and what the server holds after them."""
     data = on.lab.run.data
-    results = DataReading(data.store)
+    results = Snapshot(data.store)
     with on.connect() as db:
         db.allow_several_statements()
         db.execute(FIXED_SESSION)
@@ -73,7 +76,7 @@ def _run_after(on: ScriptServer, strict: bool) -> DataReading:
     return reading
 
 
-def _leave_out_unsteady(expected: DataReading, second: DataReading) -> None:
+def _leave_out_unsteady(expected: Snapshot, second: Snapshot) -> None:
     """Leave out what two twins disagree on, such as UUIDs, and what any restart changes."""
     for found in list(expected.differences(second)):
         label, columns = found.subject, None

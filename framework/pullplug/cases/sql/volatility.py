@@ -4,9 +4,10 @@ import re
 
 from pullplug.cases.sql.script import Script
 from pullplug.cases.sql.statements import Statement
+from pullplug.engines.sql import lexicon
 from pullplug.errors import PullplugError
 
-_QUOTED = re.compile(rb"""'(?>[^'\\]|\\.)*+'|"(?>[^"\\]|\\.)*+"|`[^`]*`|/\*(?!M?!).*?\*/""", re.S)
+_QUOTED = re.compile(lexicon.QUOTED_OR_COMMENT, re.S)
 _SERVERS_STATE = (
     rb"(?:performance_schema|sys)\s*\."
     rb"|information_schema\s*\.\s*(?!columns|views|triggers|routines|\w*constraints|key_)\w+"

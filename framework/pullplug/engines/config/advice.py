@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pullplug.builds.spec import parse_version
 from pullplug.engines.identity import MONGO_FAMILIES
 from pullplug.engines.mongo.options import JOURNAL
-from pullplug.engines.sql.durability import SAFE_VALUES, durability
+from pullplug.engines.sql.durability import REDO_LOG, SAFE_VALUES, durability
 from pullplug.history.events import Hazard
 from pullplug.results.model import ConfigUse, Dbms, Result
 
@@ -51,6 +51,8 @@ def remedy(setting: str, config: ConfigUse | None) -> str:
     name = setting.partition("=")[0]
     if name == "writeConcern":
         return 'Write with w: "majority" and j: true.'
+    if name == REDO_LOG:
+        return "Run ALTER INSTANCE ENABLE INNODB REDO_LOG as soon as the import has ended."
     if name.startswith("level "):
         return "Choose a stronger level or settings, or demand a weaker model."
     place = config.places.get(name) if config else None
@@ -63,7 +65,7 @@ def remedy(setting: str, config: ConfigUse | None) -> str:
 def _sql_changes(config: ConfigUse, results: list[Result]) -> Iterator[str]:
     settings = next((result.settings for result in results if result.settings), {})
     harms: dict[str, list[str]] = defaultdict(list)
-    lossy = durability("", settings).lossy
+    lossy = durability("", {k: v for k, v in settings.items() if k != REDO_LOG}).lossy
     for harm, effect in _HARMS.items():
         for setting in lossy.get(harm, ()):
             harms[setting].append(effect)

@@ -2,11 +2,17 @@
 
 import re
 import stat
+import tomllib
 from pathlib import Path
+from typing import Any
 
 import webencodings
 
 from pullplug.errors import PullplugError, os_errors
+
+_MOST_KEY_PARTS = 100
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?>[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_LONG_KEY = re.compile(rf"(?m)(?:^[ \t]*+\[*+|[{{,])(?:{_KEY_PART}\.){{{_MOST_KEY_PARTS}}}")
 
 
 def read_lines(path: Path, max_megabytes: int = 1) -> list[str]:
@@ -25,3 +31,10 @@ def read_lines(path: Path, max_megabytes: int = 1) -> list[str]:
             raise PullplugError(f"{path}:{number}: this is not text. Save the file as UTF-8.")
     # Files that were joined carry their byte-order marks along, and DOS ends one with Ctrl-Z.
     return [line.lstrip("\ufeff").rstrip("\x1a") for line in lines]
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    """Raises TOMLDecodeError or RecursionError. The parser's memory grows with a key's square."""
+    if _LONG_KEY.search(text):
+        raise RecursionError(f"a key has more than {_MOST_KEY_PARTS} parts, which is the limit")
+    return tomllib.loads(text)

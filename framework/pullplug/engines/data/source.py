@@ -4,7 +4,6 @@ import contextlib
 import gzip
 import os
 import re
-import sys
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,12 +15,7 @@ import webencodings
 
 from pullplug.engines.identity import FAMILY_NAMES, MONGO_FAMILIES, belongs
 from pullplug.errors import PullplugError, os_errors
-
-# The zstandard package's reader takes a file that is cut short for a whole one.
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+from pullplug.zstd import zstd
 
 HEAD_BYTES = 1 << 16
 _GZIP, _MONGO_ARCHIVE = b"\x1f\x8b", b"\x6d\xe2\x99\x81"

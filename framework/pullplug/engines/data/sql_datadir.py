@@ -11,6 +11,7 @@ from pullplug.engines.data.original import Files, list_files
 from pullplug.engines.data.source import DataSource
 from pullplug.engines.identity import Identity
 from pullplug.engines.setup import Option
+from pullplug.engines.sql.durability import SAFE_VALUES
 from pullplug.errors import PullplugError
 from pullplug.runtimes.sandbox import ELSEWHERE
 from pullplug.text import listed
@@ -30,6 +31,8 @@ _BINLOG = re.compile(r"(.+)\.\d{6,}")
 _BINLOGS_NEEDED = 3
 _NAMES_FILES = re.compile(r"mysql\.ibd|ib_logfile\d+|#innodb_redo/#ib_redo\d+")
 _PARTITIONS_FOLDER = re.compile(rb"(?:DATA|INDEX) DIRECTORY = '(/[^']*)'")
+_PERSISTED_DURABILITY = {*SAFE_VALUES, "innodb_flush_log_at_timeout"}
+_LINKED = re.compile(r".+\.M[YA][DI]")
 _LONGEST_PATH = 512
 _DEFAULT_PAGE = 16384
 _DEFAULT_SYSTEM_MB = 12
@@ -79,16 +82,27 @@ def survey(source: DataSource, server: Identity) -> SqlDatadir:
     _take_binlogs(folder, found)
     _read_fixed_settings(found, server)
     if (persisted := folder / PERSISTED).is_file():
-        names = re.findall(r'"(\w+)"\s*:\s*\{\s*"Value"', persisted.read_text(errors="replace"))
-        found.notes.append(
-            f"Its persisted settings were not used ({', '.join(sorted(names)) or 'none'}). Give "
-            "those that matter with --dbms-set."
-        )
+        _take_persisted(persisted.read_text(errors="replace"), found)
     if any(folder.glob("master*.info")):
         found.notes.append("Its link to a replication source was removed.")
     if (folder / "grastate.dat").exists():
         found.notes.append("Its membership of a Galera cluster was removed.")
     return found
+
+
+def _take_persisted(text: str, found: SqlDatadir) -> None:
+    """Those that bear on durability win over all other settings, as they do on the original."""
+    settings = dict(re.findall(r'"(\w+)"\s*:\s*\{\s*"Value"\s*:\s*"([^"]*)"', text))
+    used = [(name, value) for name, value in settings.items() if name in _PERSISTED_DURABILITY]
+    found.options += used
+    if used:
+        shown = ", ".join(f"{name}={value}" for name, value in used)
+        found.notes.append(f"It has persisted {shown}, which no other setting overrides.")
+    if others := sorted(settings.keys() - _PERSISTED_DURABILITY):
+        found.notes.append(
+            f"Its other persisted settings were not used ({', '.join(others)}). Give those that "
+            "matter with --dbms-set."
+        )
 
 
 def remove_logs(data: Path) -> None:
@@ -157,6 +171,14 @@ def _take_remote_tables(folder: Path, found: SqlDatadir, server: Identity) -> No
         if not source.is_file():
             raise PullplugError(f"{link} leads to {remote}, which is not there.")
         take(source, remote, in_database="/" in name)
+    if linked := [
+        path for name, path in files.items() if _LINKED.fullmatch(name) and path.is_symlink()
+    ]:
+        places.update(path.resolve().parent for path in linked)
+        found.notes.append(
+            "Its MyISAM and Aria files that are links were copied into the datadir, so their "
+            "tables' definitions have no DATA DIRECTORY or INDEX DIRECTORY."
+        )
     # Rebuilding a partitioned table of any engine makes its files where its definition says.
     for name in (name for name in list(files) if name.endswith(".par")):
         definition = files.get(f"{name.removesuffix('.par')}.frm", files[name]).read_bytes()

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pullplug.engines.contents import DATABASE
-from pullplug.engines.data.dump_statements import MYDUMPER_END, DumpStatements
 from pullplug.engines.data.source import HEAD_BYTES, as_utf8, head, unpacked
 from pullplug.engines.session import DatabaseError
 from pullplug.engines.sql.session import SqlSession, quote_name
+from pullplug.engines.sql.splitter import MYDUMPER_END, Splitter
 from pullplug.engines.sql.words import verb
 from pullplug.errors import PullplugError
 from pullplug.text import Progress
@@ -86,8 +86,8 @@ class DumpLoader:
     def _load(self, path: Path, delimiter: bytes) -> bytes:
         """Returns the comments that end the file."""
         with unpacked(path) as file:
-            statements = DumpStatements(as_utf8(file), path, delimiter)
-            for line, text in statements:
+            splitter = Splitter(as_utf8(file), path, delimiter)
+            for line, text in splitter.statements():
                 try:
                     self._run(text)
                 except DatabaseError as error:
@@ -97,7 +97,7 @@ class DumpLoader:
                     ) from None
                 self._progress.advance(len(text))
         self._db.execute("COMMIT")
-        return statements.last_comments
+        return splitter.last_comments
 
     def _run(self, text: bytes) -> None:
         word = verb(text[:200])

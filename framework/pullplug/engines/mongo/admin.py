@@ -7,8 +7,7 @@ from pathlib import Path
 from random import Random
 
 from pullplug.engines.binlog_cache import BinlogCache
-from pullplug.engines.contents import StoredObject
-from pullplug.engines.engine import HARNESS_DATABASE
+from pullplug.engines.contents import HARNESS_DATABASE, StoredObject
 from pullplug.engines.mongo.churn import MongoChurn
 from pullplug.engines.mongo.commands import lossy_concern
 from pullplug.engines.mongo.contents import MongoContents

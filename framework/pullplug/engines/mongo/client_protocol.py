@@ -11,10 +11,10 @@ from bson.binary import UUID_SUBTYPE
 
 from pullplug.engines.client_protocol import Account, PublicAddress, Request
 from pullplug.engines.mongo.session import Document, as_mongo, classified
-from pullplug.engines.mongo.wire import MongoConversation, OpenTransactions
-from pullplug.engines.mongo.written import note_command
+from pullplug.engines.mongo.wire import MongoConversation, OpenTransactions, command_in
+from pullplug.engines.mongo.written import writes_of
 from pullplug.engines.session import Session
-from pullplug.engines.writes import ANY, Writes
+from pullplug.engines.writes import ANY, WriteLog
 from pullplug.errors import PullplugError
 from pullplug.runtimes.sandbox import Endpoint
 from pullplug.runtimes.stream import Stream
@@ -53,10 +53,9 @@ class MongoClientProtocol:
     ) -> MongoConversation:
         return MongoConversation(client, server, public, self._transactions)
 
-    def note_writes(self, request: Request, writes: Writes) -> None:
-        word, _, subject = request.text.partition(" ")
-        if request.disturbs_audit:
-            note_command(writes, ANY, word, subject)
+    def note_writes(self, request: Request, log: WriteLog) -> None:
+        for since in log if request.disturbs_audit else ():
+            since.include(writes_of(command_in(request), ANY))
 
     def stored_keys(self, session: Session, database: str, query: str) -> Counter[str]:
         with classified(as_mongo(session).hides_rows):

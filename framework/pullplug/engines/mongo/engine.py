@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from pullplug.builds.build import Build
-from pullplug.engines.engine import DATABASE
+from pullplug.engines.contents import DATABASE
 from pullplug.engines.identity import Identity
 from pullplug.engines.mongo import messages, options
 from pullplug.engines.mongo.admin import MongoAdmin
@@ -13,7 +13,7 @@ from pullplug.engines.mongo.logs import MONGO_LOGS
 from pullplug.engines.mongo.session import MongoSession, address
 from pullplug.engines.mongo.written import CommandWatcher
 from pullplug.engines.setup import Setup
-from pullplug.engines.writes import Writes
+from pullplug.engines.writes import WriteLog
 from pullplug.runtimes.sandbox import Endpoint, Launch, Layout
 
 _FIXED_AT_INITIALISATION = (
@@ -83,9 +83,13 @@ class MongoEngine:
         return MongoClientProtocol()
 
     def connect(
-        self, endpoint: Endpoint, setup: Setup, seconds: float | None, writes: Writes | None = None
+        self,
+        endpoint: Endpoint,
+        setup: Setup,
+        seconds: float | None,
+        writes: WriteLog | None = None,
     ) -> MongoSession:
-        listeners = [CommandWatcher(writes)] if writes else []
+        listeners = [CommandWatcher(writes)] if writes is not None else []
         return MongoSession(endpoint, setup.write_concern, seconds, listeners)
 
     def admin(self, endpoint: Endpoint, setup: Setup, seconds: float) -> MongoAdmin:

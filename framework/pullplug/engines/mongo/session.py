@@ -16,7 +16,7 @@ from pymongo.client_session import ClientSession
 from pymongo.monitoring import CommandListener
 from pymongo.write_concern import WriteConcern
 
-from pullplug.engines.engine import DATABASE
+from pullplug.engines.contents import DATABASE
 from pullplug.engines.mongo.messages import without_values
 from pullplug.engines.session import DatabaseError
 from pullplug.errors import Unavailable

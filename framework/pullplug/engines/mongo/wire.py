@@ -13,6 +13,8 @@ from bson.codec_options import CodecOptions, DatetimeConversion
 from bson.raw_bson import RawBSONDocument
 
 from pullplug.engines.client_protocol import PublicAddress, Reply, Request, Unsupported
+from pullplug.engines.mongo.written import writes_of
+from pullplug.engines.writes import ANY, Writes
 from pullplug.runtimes.stream import Stream
 
 _HEADER = struct.Struct("<4i")
@@ -31,19 +33,6 @@ _LAZY: CodecOptions[RawBSONDocument] = CodecOptions(
 _HELLOS = {"hello", "ismaster"}
 _LOGINS = {"saslstart", "saslcontinue"}
 _OPEN_TO_ALL = {*_HELLOS, *_LOGINS, "ping", "buildinfo", "endsessions", "whatsmyuri", "logout"}
-_WRITES = {"insert", "update", "delete", "findandmodify", "bulkwrite"}
-_DDL = {
-    "create",
-    "createindexes",
-    "drop",
-    "dropindexes",
-    "dropdatabase",
-    "collmod",
-    "renamecollection",
-    "createuser",
-    "updateuser",
-    "dropuser",
-}
 _UNAUTHORIZED = (13, "Unauthorized")
 _ERRORS = {
     "deadlock": (112, "WriteConflict"),
@@ -81,7 +70,9 @@ class MongoConversation:
         if not (self._signed_in or self._name in _OPEN_TO_ALL):
             return Request(message)
         text = f"{name} {target}" if isinstance(target, str) else name
-        is_write = self._name in _WRITES
+        changes = writes_of(command, ANY)
+        makes_output = self._name in ("aggregate", "mapreduce") and bool(changes.dropped)
+        is_write = bool(changes.rows) or changes.is_unknown or makes_output
         writes: tuple[str, ...] = (text,) if is_write else ()
         if self._in_transaction:
             session = command["lsid"].raw
@@ -90,7 +81,7 @@ class MongoConversation:
             commits = self._name == "committransaction" and bool(writes)
         else:
             commits = is_write and not _flags(message) & _MORE_TO_COME
-        disturbs = is_write or self._in_transaction or self._name in _DDL
+        disturbs = is_write or self._in_transaction or changes != Writes()
         writes = writes if is_write or commits else ()
         return Request(message, text, writes, is_write, commits, disturbs)
 
@@ -186,6 +177,10 @@ def _body_start(message: bytes) -> int:
     while message[at]:  # A section of documents, such as those to insert.
         at += 1 + _number_at(message, at + 1)
     return at + 1
+
+
+def command_in(request: Request) -> Command:
+    return _body(request.message)
 
 
 def _body(message: bytes) -> Command:

@@ -1,43 +1,67 @@
 """Which collections a MongoDB command may change. It errs towards naming too many."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from pymongo import monitoring
 
-from pullplug.engines.writes import ANY, SERVER, Writes
+from pullplug.engines.writes import ANY, ANY_WAY, SERVER, WriteLog, Writes
 
-_OF_ROWS = ("insert", "update", "delete", "findandmodify")
-_OF_DEFINITIONS = ("drop", "collmod", "createindexes", "dropindexes", "converttocapped")
-_OF_ANYTHING = ("applyops", "mapreduce", "renamecollection", "bulkwrite")
+OF_ROWS = {
+    "insert": ("added",),
+    "update": ("added", "changed"),
+    "delete": ("removed",),
+    "findandmodify": ANY_WAY,
+}
+_OF_DEFINITIONS = ("create", "collmod", "createindexes", "dropindexes")
+_OF_ANYTHING = ("applyops", "bulkwrite")
 _OF_ACCOUNTS = ("user", "role", "roles", "usersfromdatabase", "rolesfromdatabase")
 
 
-def note_command(writes: Writes, database: str, word: str, subject: str) -> None:
-    """`subject` is the value of the command's first field."""
-    database, word, subject = database.lower(), word.lower(), subject.lower()
-    if word in _OF_ROWS:
-        writes.rows.add((database, subject))
+def writes_of(command: Mapping[str, Any], database: str) -> Writes:
+    """It equals `Writes()` if the command changes nothing."""
+    name, writes = next(iter(command), ""), Writes()
+    word, own = name.lower(), (database.lower(), str(command.get(name)).lower())
+    if word in OF_ROWS:
+        writes.count([own], OF_ROWS[word])
     elif word in _OF_DEFINITIONS:
-        writes.definitions.add((database, subject))
+        writes.definitions.add(own)
+    elif word in ("drop", "converttocapped"):
+        writes.drop(own)
     elif word.endswith(("shardcollection", "shardkey")):
-        within, _, name = subject.partition(".")
-        writes.definitions.add((within, name))
+        within, _, collection = own[1].partition(".")
+        writes.definitions.add((within, collection))
     elif word == "dropdatabase":
-        writes.definitions.add((database, ANY))
-    elif word in _OF_ANYTHING:
-        writes.anything()
+        writes.drop((own[0], ANY))
+    elif word == "renamecollection":
+        names = (str(command.get(key)).lower().partition(".") for key in (name, "to"))
+        writes.drop(*((within, collection) for within, _, collection in names))
+    elif output := _output_of(word, command):
+        writes.drop((ANY, output.lower()))
     elif word.endswith(_OF_ACCOUNTS):
         writes.definitions.add(SERVER)
+    writes.is_unknown = word in _OF_ANYTHING
+    return writes
+
+
+def _output_of(word: str, command: Mapping[str, Any]) -> str:
+    """The collection that an aggregation or a mapReduce writes to, if any."""
+    stages = command.get("pipeline") if word == "aggregate" else None
+    last = stages[-1] if isinstance(stages, list) and stages else {}
+    place = command.get("out") if word == "mapreduce" else last.get("$out") or last.get("$merge")
+    while isinstance(place, Mapping):
+        keys = ("into", "coll", "replace", "merge", "reduce")
+        place = next((place[key] for key in keys if key in place), "")
+    return str(place or "")
 
 
 class CommandWatcher(monitoring.CommandListener):
-    def __init__(self, writes: Writes) -> None:
-        self._writes = writes
+    def __init__(self, log: WriteLog) -> None:
+        self._log = log
 
     def started(self, event: monitoring.CommandStartedEvent) -> None:
-        command, word = event.command, event.command_name
-        last_stage = (command.get("pipeline") or [{}])[-1] if word == "aggregate" else {}
-        if {"$out", "$merge"} & set(last_stage):
-            self._writes.anything()
-        note_command(self._writes, event.database_name, word, str(command.get(word)))
+        for since in self._log:
+            since.include(writes_of(event.command, event.database_name))
 
     def succeeded(self, event: monitoring.CommandSucceededEvent) -> None:
         """A command counts whether or not it is answered."""

@@ -6,15 +6,14 @@ from pathlib import Path
 from random import Random
 
 from pullplug.engines.binlog_cache import BinlogCache
-from pullplug.engines.contents import StoredObject
-from pullplug.engines.engine import DATABASE, HARNESS_DATABASE
+from pullplug.engines.contents import DATABASE, HARNESS_DATABASE, StoredObject
 from pullplug.engines.identity import Identity
 from pullplug.engines.session import DatabaseError
 from pullplug.engines.sql.binlog import read_binlog
 from pullplug.engines.sql.churn import SqlChurn
 from pullplug.engines.sql.contents import SqlContents
 from pullplug.engines.sql.ddl import logged_statements
-from pullplug.engines.sql.durability import SHOWN, durability
+from pullplug.engines.sql.durability import REDO_LOG, SHOWN, durability
 from pullplug.engines.sql.file_names import orphans
 from pullplug.engines.sql.session import SqlSession, quote_name
 from pullplug.history.events import Binlog, Durability
@@ -71,7 +70,11 @@ class SqlAdmin:
 
     def durability(self, node: str) -> Durability:
         query = "SHOW GLOBAL VARIABLES WHERE variable_name IN %s"
-        return durability(node, dict(self.session.query(query, [SHOWN])))
+        values = dict(self.session.query(query, [SHOWN]))
+        # It is no variable: ALTER INSTANCE turns it off.
+        if "gtid_mode" in values and "OFF" in self.session.status(REDO_LOG).values():
+            values[REDO_LOG] = "OFF"
+        return durability(node, values)
 
     def backlog_bytes(self, files: Callable[[], Mapping[str, int]]) -> int | None:
         status = self._innodb_status()

@@ -18,7 +18,7 @@ from pullplug.engines.sql.server_objects import system_engine
 from pullplug.engines.sql.session import as_sql, quote_name
 from pullplug.engines.sql.wire import SqlConversation
 from pullplug.engines.sql.written import StatementWatcher
-from pullplug.engines.writes import ANY, Writes
+from pullplug.engines.writes import ANY, WriteLog
 from pullplug.runtimes.sandbox import Endpoint
 from pullplug.runtimes.stream import Stream
 
@@ -62,12 +62,12 @@ class SqlClientProtocol:
     ) -> SqlConversation:
         return SqlConversation(client, server, account)
 
-    def note_writes(self, request: Request, writes: Writes) -> None:
-        StatementWatcher(writes, ANY)(request.text)
+    def note_writes(self, request: Request, log: WriteLog) -> None:
+        StatementWatcher(log, ANY)(request.text)
         if request.disturbs_audit and len(request.text.encode()) >= TEXT_BYTES:
             # Its text is cut short, and a further statement may follow.
             for further in _FURTHER_WRITE.finditer(request.message):
-                StatementWatcher(writes, ANY)(further[1])
+                StatementWatcher(log, ANY)(further[1])
 
     def stored_keys(self, session: Session, database: str, query: str) -> Counter[str]:
         db = as_sql(session)

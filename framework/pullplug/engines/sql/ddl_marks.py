@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pullplug.engines.sql.redo_log import recent_redo
-from pullplug.history.events import Change, Difference
+from pullplug.history.events import Difference
+from pullplug.results.harm import Change
 from pullplug.text import MAX_DETAILS
 
 _FOREIGN_KEY = re.compile(r"CONSTRAINT .* FOREIGN KEY \(")

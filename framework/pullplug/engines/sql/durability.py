@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 from pullplug.history.events import Durability, Hazard
 
+REDO_LOG = "innodb_redo_log_enabled"
 SHOWN = (
     "innodb_flush_log_at_trx_commit",
     "innodb_flush_log_at_timeout",
@@ -20,6 +21,7 @@ SHOWN = (
     "gtid_mode",
     "debug_no_sync",
     "rocksdb_flush_log_at_trx_commit",
+    REDO_LOG,
 )
 _ANY_CRASH, _DAMAGE = (Hazard.KILL, Hazard.POWER_CUT), (Hazard.POWER_CUT, Hazard.CORRUPTION)
 _UNSYNCED = ("nosync", "littlesync", "O_DIRECT_NO_FSYNC")
@@ -32,6 +34,7 @@ _HAZARDS: tuple[tuple[str, Callable[[str], bool], tuple[Hazard, ...]], ...] = (
     ("sync_binlog", lambda value: value != "1", (Hazard.POWER_CUT, Hazard.BINLOG)),
     # Without fsync, O_DIRECT leaves writes in the disk's own cache.
     ("innodb_flush_method", lambda value: value in _UNSYNCED, _DAMAGE),
+    (REDO_LOG, lambda value: value == "OFF", (*_ANY_CRASH, Hazard.CORRUPTION)),
     ("debug_no_sync", lambda value: value == "ON", _DAMAGE),
     ("innodb_doublewrite", lambda value: value in ("OFF", "DETECT_ONLY"), (Hazard.CORRUPTION,)),
 )

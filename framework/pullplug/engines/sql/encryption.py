@@ -8,7 +8,7 @@ import secrets
 from dataclasses import dataclass, replace
 
 from pullplug.builds.build import Build
-from pullplug.engines.engine import DATABASE
+from pullplug.engines.contents import DATABASE
 from pullplug.engines.identity import Identity
 from pullplug.engines.setup import Option
 from pullplug.engines.sql.session import SqlSession, quote_name

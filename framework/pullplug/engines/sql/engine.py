@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from pullplug.builds.build import Build
-from pullplug.engines.engine import DATABASE
+from pullplug.engines.contents import DATABASE
 from pullplug.engines.families import log_patterns
 from pullplug.engines.identity import Identity
 from pullplug.engines.setup import Setup
@@ -20,7 +20,7 @@ from pullplug.engines.sql.object_files import objects_of
 from pullplug.engines.sql.session import SqlSession
 from pullplug.engines.sql.tools import SqlTools
 from pullplug.engines.sql.written import StatementWatcher
-from pullplug.engines.writes import Writes
+from pullplug.engines.writes import WriteLog
 from pullplug.errors import PullplugError
 from pullplug.runtimes.ports import LOOPBACK
 from pullplug.runtimes.sandbox import Endpoint, Launch, Layout
@@ -160,14 +160,20 @@ class SqlEngine:
         return SqlClientProtocol(self.identity)
 
     def connect(
-        self, endpoint: Endpoint, setup: Setup, seconds: float | None, writes: Writes | None = None
+        self,
+        endpoint: Endpoint,
+        setup: Setup,
+        seconds: float | None,
+        writes: WriteLog | None = None,
     ) -> SqlSession:
         session = self._session(
             endpoint, seconds, DATABASE, "wsrep_provider" in dict(setup.cluster)
         )
         annotate = "binlog_annotate_row_events" if self.mariadb else "binlog_rows_query_log_events"
         session.execute(f"SET {annotate} = 1, completion_type = 0")
-        session.watchers += [StatementWatcher(writes, DATABASE)] if writes else []
+        if writes is not None:
+            session.watchers.append(watcher := StatementWatcher(writes, DATABASE))
+            session.on_answer = watcher.answered
         return session
 
     def admin(self, endpoint: Endpoint, setup: Setup, seconds: float) -> SqlAdmin:

@@ -24,12 +24,14 @@ _BETWEEN_NAMES = re.compile(r"['`]?\.['`]?")
 _NAME = re.compile(r"[\w$#.`-]{0,200}")
 # These errors speak only of definitions, accounts, settings and files.
 _WITHOUT_VALUES = {
-    *(3, 28, 29, 1004, 1005, 1006, 1016, 1017, 1021, 1025, 1030, 1031, 1044, 1045, 1052, 1054),
+    *(1033, 1004, 1005, 1006, 1016, 1017, 1021, 1025, 1030, 1031, 1044, 1045, 1052, 1054),
     *(1074, 1091, 1142, 1143, 1227, 1238, 1290, 1304, 1305, 1347, 1396, 1449, 1451, 1452, 1553),
     *(1701, 1822, 1825, 1828, 1832, 1833, 1845, 1846, 3780, 4025),
 }
 _UNKNOWN = "The server's message was removed, since it may quote your rows"
 _SHORTEST_FORMAT = 4
+_FIRST_OF_THE_SERVER = 1000
+"""Lower numbers are those of the operating system and the storage engines, about files."""
 
 
 def messages_file(build: Build) -> Path | None:
@@ -67,7 +69,7 @@ class ErrorMessages:
                 pattern = "(.*)".join(map(re.escape, words))
                 if found := re.fullmatch(pattern, message, re.S):
                     return self._judged(code, words, found.groups())
-        return [(message, False)]
+        return [(message, code < _FIRST_OF_THE_SERVER)]
 
     def _judged(
         self, code: int, words: list[str], arguments: tuple[str, ...]
@@ -76,6 +78,7 @@ class ErrorMessages:
         for before, argument, after in zip(words, arguments, words[1:], strict=False):
             is_place = _BEFORE_NAME.search(before) or (is_name and _BETWEEN_NAMES.fullmatch(before))
             is_name = bool(is_place and _NAME.fullmatch(argument))
-            is_safe = is_name or code in _WITHOUT_VALUES or [argument] in self._formats
+            is_plain = code in _WITHOUT_VALUES or code < _FIRST_OF_THE_SERVER
+            is_safe = is_name or is_plain or [argument] in self._formats
             parts += [(argument, is_safe or not argument), (after, True)]
         return parts

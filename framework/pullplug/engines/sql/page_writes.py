@@ -2,7 +2,7 @@
 
 import re
 
-from pullplug.engines.engine import DATABASE
+from pullplug.engines.contents import DATABASE
 from pullplug.engines.sql.file_names import table_files
 from pullplug.engines.sql.session import SqlSession, quote_name
 from pullplug.errors import Unavailable

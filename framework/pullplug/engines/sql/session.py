@@ -58,6 +58,8 @@ class SqlSession:
             raise self._classified(pymysql.OperationalError(2003, "The server has no socket"))
         self.watchers: list[Callable[[str | bytes], object]] = []
         """These are shown each statement before it is sent."""
+        self.on_answer: Callable[[int, bool], object] | None = None
+        """It is told how many rows that touched, and whether a transaction is open."""
         try:
             self.connection: Connection[Any] = pymysql.connect(
                 unix_socket=endpoint.socket or None,
@@ -88,7 +90,7 @@ class SqlSession:
             changed: int = self._cursor.execute(statement, arguments)
         except (pymysql.MySQLError, OSError) as error:
             raise self._classified(error) from None
-        return changed
+        return self._answered(changed)
 
     def change_rows(self, statement: str) -> int:
         """As `execute`, for a statement with no arguments and no result. It skips the cursor."""
@@ -98,7 +100,7 @@ class SqlSession:
             changed: int = self.connection.query(statement)
         except (pymysql.MySQLError, OSError) as error:
             raise self._classified(error) from None
-        return changed
+        return self._answered(changed)
 
     def query(
         self, statement: str, arguments: Sequence[object] | None = None
@@ -125,6 +127,7 @@ class SqlSession:
                 yield from cursor
                 while cursor.nextset():
                     yield from cursor
+                self._answered(cursor.rowcount)
         except (pymysql.MySQLError, OSError) as error:
             raise self._classified(error) from None
         finally:
@@ -170,6 +173,12 @@ class SqlSession:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _answered(self, rows: int) -> int:
+        if self.on_answer:
+            status: int = self.connection.server_status  # type: ignore[attr-defined]
+            self.on_answer(rows, bool(status & SERVER_STATUS.SERVER_STATUS_IN_TRANS))
+        return rows
 
     def _classified(self, error: Exception) -> DatabaseError:
         numbered = isinstance(error, pymysql.MySQLError) and len(error.args) > 1

@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
+from pullplug.engines.sql.lexicon import DELIMITER
+
 _ESCAPED = {"0": "\0", "b": "\b", "n": "\n", "r": "\r", "t": "\t", "Z": "\x1a"}
 _ESCAPED |= {"%": "\\%", "_": "\\_"}
 _ESCAPES = str.maketrans({"\\": "\\\\", "\0": "\\0", "\n": "\\n", "\r": "\\r", "\x1a": "\\Z"})
-_DELIMITER = re.compile(r"""delimiter[ \t]+['"`]?([^\s'"`]+)[^\r\n]*""", re.I)
+_DELIMITER = re.compile(DELIMITER.decode(), re.I)
 
 
 class TokenKind(StrEnum):
@@ -78,6 +80,12 @@ def statements(sql: str, wanted: Callable[[str], bool]) -> Iterator[list[Token]]
                 started |= found.lastgroup != TokenKind.COMMENT
         position = found.end()
     yield tokens
+
+
+def keywords(sql: str) -> set[str]:
+    """Its words in upper case, other than those in quotes and comments."""
+    tokens = (token for each in statements(sql, bool) for token in each)
+    return {t.word for t in tokens if t.kind == TokenKind.WORD and not t.text.startswith("`")}
 
 
 def _unescaped(found: re.Match[str]) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from pullplug.builds.build import Build
-from pullplug.engines.engine import HARNESS_DATABASE
+from pullplug.engines.contents import HARNESS_DATABASE
 from pullplug.engines.identity import Identity
 from pullplug.engines.sql.session import SqlSession
 from pullplug.errors import Unavailable

@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from pullplug.engines.client_protocol import TEXT_BYTES
+from pullplug.engines.sql import lexicon
 
 _MAX_WRITES = 100
-_COMMENT = rb"/\*(?!M?!).*?\*/|(?:--\s|\#)[^\n]*+"
-_QUOTED = rb"""'(?>[^'\\]++|\\.)*+'|"(?>[^"\\]++|\\.)*+"|`[^`]*+`"""
-_ONE_STATEMENT = re.compile(rb"(?>[^;'\"`/\#-]++|%b|%b|[^;])++" % (_QUOTED, _COMMENT), re.S)
-_LEAD = re.compile(rb"(?>[\s(]++|%b|/\*M?!\d*)*+" % _COMMENT, re.S)
-_HIDDEN = re.compile(rb"%b|%b" % (_QUOTED, _COMMENT), re.S)
+_ONE_STATEMENT = re.compile(rb"(?>[^;'\"`/\#-]++|%b|[^;])++" % lexicon.QUOTED_OR_COMMENT, re.S)
+_LEAD = re.compile(lexicon.BEFORE_VERB, re.S)
+_HIDDEN = re.compile(lexicon.QUOTED_OR_COMMENT, re.S)
 _INNER_WRITE = re.compile(rb"(?i)\b(INSERT|REPLACE|DELETE)\b(?!\s*\()|\bUPDATE\b(?s:.*)\bSET\b")
 
 

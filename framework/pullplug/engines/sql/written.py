@@ -4,16 +4,13 @@ import re
 from collections.abc import Sequence
 
 from pullplug.engines.contents import ObjectKind, StoredObject
+from pullplug.engines.sql.lexicon import QUOTED_OR_COMMENT
 from pullplug.engines.sql.words import verb
-from pullplug.engines.writes import ANY, SERVER, Name, Writes, covers
+from pullplug.engines.writes import ANY, ANY_WAY, SERVER, UNCOUNTED, Name, WriteLog, Writes, covers
 
 _WORD = r"`(?>[^`]|``)++`|\"[^\"]++\"|[\w$]++"
 _NAME = re.compile(rf"(?:({_WORD})\s*\.\s*)?({_WORD})(\s*\()?")
-# Quoted names are matched only so that a quote or a dash inside one is not taken for more.
-_TEXT_OR_COMMENT = re.compile(
-    r"""(`[^`]*+`|"(?>[^"\\]++|\\.)*+")|'(?>[^'\\]++|\\.)*+'|/\*(?!M?!).*?\*/|(?:--\s|#)[^\n]*""",
-    re.S,
-)
+_QUOTED_OR_COMMENT = re.compile(QUOTED_OR_COMMENT.decode(), re.S)
 # For each verb that writes rows, the part of a statement that names all that it writes to.
 _INTO = r".*?(?=\(|\s(VALUES|SELECT|SET)\s)|.*"
 _TARGETS = {
@@ -30,6 +27,15 @@ _HARMLESS = re.compile(
     r"|ANALYZE\s+TABLE|TABLE|HANDLER|PURGE)\b|\(",
     re.I,
 )
+_WAYS = {"INSERT": ("added",), "UPDATE": ("changed",), "DELETE": ("removed",)}
+_COUNTED_BY_THE_SERVER = (*_WAYS, "REPLACE")
+_STAYS_OPEN = (*_COUNTED_BY_THE_SERVER, "SELECT", "SHOW", "ROLLBACK")
+_KEEPS_TABLES = ("CREATE", "ALTER", "DROP", "GRANT", "REVOKE", "OPTIMIZE", "ANALYZE")
+_TAKES_ROWS = re.compile(
+    r"\b(DROP|REPLACE)\s+(TEMPORARY\s+)?(TABLES?|DATABASE|SCHEMA|SEQUENCE)\b"
+    r"|\bRENAME\b(?!\s+(COLUMN|INDEX|KEY))|\b(PARTITION|IGNORE|TABLESPACE|BLACKHOLE|VERSIONING)\b",
+    re.I,
+)
 _NEW_TABLE = re.compile(r"CREATE\s+(TEMPORARY\s+)?TABLE\b", re.I)
 _WHOLE_DATABASE = re.compile(r"(DROP|REPLACE)\s+(DATABASE|SCHEMA)\b", re.I)
 _OF_THE_SERVER = re.compile(
@@ -44,38 +50,72 @@ _VIEW_DEPTH = 3
 
 
 class StatementWatcher:
-    """Follows one connection, and notes what it may change."""
+    """Follows one connection, and notes in a log what it may change."""
 
-    def __init__(self, writes: Writes, database: str) -> None:
-        self._writes, self._database = writes, database
+    def __init__(self, log: WriteLog, database: str) -> None:
+        self._log, self._database = log, database
+        self._latest = ("", 0)
+        self._uncommitted: list[tuple[str, int, int]] = []
+        """Each statement, its count of rows, and how many of the log's readings it came after."""
 
     def __call__(self, statement: str | bytes) -> None:
         text = statement if isinstance(statement, str) else statement.decode(errors="replace")
-        for one in _without_texts(text).split(";"):
-            self._note(one.strip())
+        self._latest = text, len(self._log)
+        if self._log or "USE" in text[:200].upper():
+            self._note(text, UNCOUNTED, self._log)
+        if self._uncommitted and verb(text[:200].encode(errors="replace")) not in _STAYS_OPEN:
+            # It may commit writes that a later reading could not see.
+            for earlier, rows, readings in self._uncommitted:
+                if later := self._log[readings:]:
+                    self._note(earlier, rows, later)
+            self._uncommitted = [(s, rows, len(self._log)) for s, rows, _ in self._uncommitted]
 
-    def _note(self, text: str) -> None:
-        writes, word = self._writes, verb(text[:200].encode(errors="replace"))
+    def answered(self, rows: int, in_transaction: bool) -> None:
+        """The server has said how many rows the latest statement touched."""
+        text, readings = self._latest
+        if readings and ";" not in _without_texts(text).rstrip("; \t\r\n"):
+            self._note(text, rows - UNCOUNTED, self._log[:readings])
+        if not in_transaction:
+            self._uncommitted = []
+        elif rows:
+            self._uncommitted.append((text, rows, readings))
+
+    def _note(self, request: str, rows: int, readings: WriteLog) -> None:
+        for text in _without_texts(request).split(";"):
+            writes = self._writes_of(text.strip(), rows)
+            for since in readings:
+                since.include(writes)
+
+    def _writes_of(self, text: str, rows: int) -> Writes:
+        writes, word = Writes(), verb(text[:200].encode(errors="replace"))
         if word == "USE":
             self._database = ANY if self._database == ANY else _bare(text[3:].strip())
         elif _DYNAMIC.search(text[:60]) and word in ("EXECUTE", "BINLOG", "SET"):
-            writes.anything()
+            writes.is_unknown = True
         elif word == "XA":
-            writes.ends_xa |= bool(re.match(r"XA\s+(COMMIT|ROLLBACK)", text, re.I))
+            writes.ends_xa = bool(re.match(r"XA\s+(COMMIT|ROLLBACK)", text, re.I))
         elif word in _TARGETS and (part := re.match(_TARGETS[word], text, re.I | re.S)):
             targets = names(part[0], self._database)
-            writes.rows |= targets | names(text, self._database, called=True)
-            if any(database == "mysql" for database, _ in targets):
-                writes.anything()
+            ways = ANY_WAY if re.search(r"\bDUPLICATE\s+KEY\b", text, re.I) else _WAYS.get(word)
+            counted = rows if word in _COUNTED_BY_THE_SERVER else UNCOUNTED
+            writes.count(targets, ways or ANY_WAY, counted)
+            writes.rows |= names(text, self._database, called=True)
+            writes.is_unknown = any(database == "mysql" for database, _ in targets)
         elif _HARMLESS.match(text) or _NEW_TABLE.match(text):
             writes.rows |= names(text, self._database, called=True)
+            writes.created |= names(text, self._database) if word == "CREATE" else set()
         else:
             found = names(text, self._database)
             writes.definitions |= found | {(name, name) for _, name in found}
+            if word not in _KEEPS_TABLES or _TAKES_ROWS.search(text):
+                writes.drop(*found)
+            elif word == "ALTER":
+                writes.changed.update(dict.fromkeys(found, UNCOUNTED))
             if _WHOLE_DATABASE.search(text):
-                writes.definitions |= {(name, ANY) for _, name in found}
+                writes.drop(*((name, ANY) for _, name in found))
             if _OF_THE_SERVER.match(text):
                 writes.definitions.add(SERVER)
+        return writes
 
 
 def names(text: str, database: str, called: bool = False) -> set[Name]:
@@ -89,9 +129,10 @@ def names(text: str, database: str, called: bool = False) -> set[Name]:
 
 def with_consequences(writes: Writes, objects: Sequence[StoredObject]) -> Writes:
     """Add what the writes reach through views, routines, triggers and foreign keys."""
-    reach = Writes(set(writes.rows), set(writes.definitions))
+    (reach := Writes()).include(writes)
     if writes.ends_xa and any(item.kind == ObjectKind.PREPARED_XA for item in objects):
-        reach.anything()
+        reach.definitions.add(SERVER)
+        reach.count([(ANY, ANY)], ANY_WAY)
     items = [item for item in objects if item.database and item.kind != ObjectKind.DATABASE]
     size = -1
     while size != (size := len(reach.rows)):
@@ -112,17 +153,18 @@ def _follow_rows(item: StoredObject, reach: Writes) -> None:
     if item.kind == ObjectKind.TABLE:
         parents = names(" ".join(_CASCADES.findall(text)), database)
         if any(covers(reach.rows, *name) for name in parents):
-            reach.rows.add(_own(item))
+            reach.count([_own(item)], ("changed", "removed"))
         return
     fired_by = _FIRED_BY.findall(text)[:1] if item.kind == ObjectKind.TRIGGER else []
     if any(covers(reach.rows, *name) for name in (_own(item), *names("".join(fired_by), database))):
-        reach.rows |= names(_without_texts(text), database)
-        if re.search(r"\bEXECUTE\b", text, re.I):
-            reach.anything()
+        body = _FIRED_BY.split(text, 1)[-1] if fired_by else text
+        reach.count(names(_without_texts(body), database), ANY_WAY)
+        reach.is_unknown |= bool(re.search(r"\bEXECUTE\b", text, re.I))
 
 
 def _without_texts(sql: str) -> str:
-    return _TEXT_OR_COMMENT.sub(lambda found: found[1] or " ", sql)
+    """What is in double quotes may be a name, and stays."""
+    return _QUOTED_OR_COMMENT.sub(lambda found: found[0] if found[0][0] in '`"' else " ", sql)
 
 
 def _own(item: StoredObject) -> Name:

@@ -73,6 +73,7 @@ def _headline(run: Run, groups: list[CauseGroup]) -> tuple[Verdict, str]:
     results = scope.real_results(run)
     worst = groups[0].verdict if groups else Verdict.PASS
     findings = [each for group in groups if group.verdict == worst for each in group.findings]
+    findings.sort(key=lambda finding: finding.mildness)
     harms = listed(list(dict.fromkeys(map(_harm, findings))) or ["a check did not hold"])
     if worst == Verdict.FAIL:
         return worst, f"Failed: {harms}."
@@ -93,6 +94,8 @@ def _headline(run: Run, groups: list[CauseGroup]) -> tuple[Verdict, str]:
 
 
 def _harm(finding: Finding) -> str:
+    if finding.symptom == Symptom.DDL_ORPHANS:
+        return "files were left behind"
     harms = _HARMS_BY_AN_APPLICATION if finding.symptom == Symptom.APPLICATION else _HARMS
     return harms.get(finding.kind, "a scenario's own check did not hold")
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
+from pullplug.bugs.catalog import listed_bugs
 from pullplug.engines.config.advice import remedy
 from pullplug.results.causes import Symptom
 from pullplug.results.model import Finding, Kind, Result, Verdict
@@ -69,7 +70,7 @@ class CauseGroup:
             return "pullplug could not judge this, so it says nothing about the server."
         finding = self.findings[0]
         if finding.known:
-            return f"Known: {finding.known}."
+            return " ".join(_about_known(finding))
         if finding.settings and finding.symptom == Symptom.ISOLATION:
             return f"You demand more than {finding.settings[0]} promises."
         if finding.settings:
@@ -80,6 +81,9 @@ class CauseGroup:
 
     @property
     def remedies(self) -> list[str]:
+        if self.findings and self.findings[0].unaccepted:
+            bug = listed_bugs().get(self.findings[0].bug)
+            return [f"To avoid it: {bug.avoid}", f"To repair it: {bug.repair}"] if bug else []
         settings = self.findings[0].settings if self.findings else []
         return [remedy(setting, self.example.config) for setting in settings]
 
@@ -92,17 +96,32 @@ def by_cause(results: list[Result]) -> list[CauseGroup]:
             group = groups.setdefault((verdict, key), CauseGroup(verdict))
             group.results[number] = result
             group.findings += [finding] if finding else []
-    return sorted(groups.values(), key=lambda group: (_RANK[group.verdict], -len(group.results)))
+    for group in groups.values():
+        group.findings.sort(key=lambda finding: finding.mildness)
+    return sorted(groups.values(), key=_rank)
+
+
+def _rank(group: CauseGroup) -> tuple[int, int, int]:
+    mildness = group.findings[0].mildness if group.findings else 0
+    return _RANK[group.verdict], mildness, -len(group.results)
+
+
+def _about_known(finding: Finding) -> Iterator[str]:
+    yield f"Known: {finding.known}."
+    if finding.last_seen:
+        yield f"This server is newer than {finding.last_seen}, the newest on which that was seen."
+    if finding.unaccepted:
+        yield f"It fails this run, unless you give --accept-known {finding.bug}."
 
 
 def _causes(result: Result) -> Iterator[tuple[Verdict, Hashable, Finding | None]]:
     findings = [finding for finding in result.findings if not finding.expected]
-    is_explained = result.verdict == Verdict.FAIL and any(not each.known for each in findings)
+    is_explained = result.verdict == Verdict.FAIL and any(each.is_red for each in findings)
     if result.verdict.red and not is_explained:
         yield result.verdict, re.sub(r"\S*\d\S*", "", result.summary), None
     for finding in findings:
         if finding.known:
-            yield Verdict.KNOWN, finding.known, finding
+            yield Verdict.FAIL if finding.unaccepted else Verdict.KNOWN, finding.known, finding
         elif finding.settings:
             yield Verdict.FAIL, frozenset(finding.settings), finding
         else:

@@ -8,7 +8,7 @@ from pullplug.reports.bundle.instructions import Instruction
 from pullplug.reports.logs import Excerpt
 from pullplug.reports.naming import by_server, case_key, case_name, is_of_a_sweep
 from pullplug.results.causes import Symptom
-from pullplug.results.model import Cell, FaultKind, Finding, Kind, Result, Verdict
+from pullplug.results.model import Cell, FaultKind, Finding, Kind, Result, Verdict, lead_finding
 
 _PROMISES: dict[str, str] = {
     Kind.LOST_WRITE: "Every write that the server acknowledged is there after the fault.",
@@ -154,13 +154,6 @@ class FailureSummary:
         else:
             sentences.append("No durability setting that pullplug knows of allows this.")
         return sentences
-
-
-def lead_finding(result: Result) -> Finding:
-    """Pick the finding that the verdict rests on."""
-    unexpected = [finding for finding in result.findings if not finding.expected]
-    unknown = [finding for finding in unexpected if not finding.known]
-    return (unknown or unexpected or [Finding(Kind.FAILED_ASSERTION, result.summary)])[0]
 
 
 def fails_alike(result: Result, other: Result) -> bool:

@@ -13,7 +13,7 @@ from pullplug.errors import PullplugError, os_errors
 from pullplug.history.events import Event
 from pullplug.history.file import HISTORY, HistoryReader
 from pullplug.reports.bundle import archive
-from pullplug.reports.bundle.failure_summary import FailureSummary, lead_finding, tallies
+from pullplug.reports.bundle.failure_summary import FailureSummary, tallies
 from pullplug.reports.bundle.instructions import instructions
 from pullplug.reports.bundle.staging import Staging, shortened
 from pullplug.reports.bundle.ticket import Tracker, suffix, ticket
@@ -23,7 +23,7 @@ from pullplug.reports.page.run_page import Page
 from pullplug.reports.redaction.files import OPTION_FILES
 from pullplug.results.causes import Symptom
 from pullplug.results.files import PAGE, RESULTS, write_json, write_whole
-from pullplug.results.model import Result
+from pullplug.results.model import Result, lead_finding
 from pullplug.results.run import Run
 from pullplug.runtimes.scratch import empty_folder
 

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
-from pullplug.reports.bundle.failure_summary import FailureSummary, lead_finding
+from pullplug.reports.bundle.failure_summary import FailureSummary
 from pullplug.reports.bundle.instructions import with_first_detail
 from pullplug.reports.isolation import shown_details
 from pullplug.reports.markup import JIRA, MARKDOWN, PLAIN, TextFormat
 from pullplug.reports.naming import repeat_command
 from pullplug.results.causes import Symptom
-from pullplug.results.model import Result
+from pullplug.results.model import Result, lead_finding
 
 
 class Tracker(StrEnum):

@@ -134,7 +134,7 @@ def _compare(
 
 def _symptoms(result: Result) -> set[str]:
     if result.verdict == Verdict.FAIL:
-        return {f.kind for f in result.findings if not f.expected and not f.known} or {"fail"}
+        return {f.kind for f in result.findings if f.is_red} or {"fail"}
     return {str(result.verdict)} if result.verdict.red else set()
 
 

@@ -10,9 +10,9 @@ import msgspec
 import tomli_w
 import webencodings
 import yaml
-import zstandard
 
 from pullplug.engines.config.mycnf import without_comment
+from pullplug.engines.config.text import parse_toml
 from pullplug.errors import PullplugError
 from pullplug.history.file import HISTORY
 from pullplug.nodes.private_logs import PROGRAMS_LOG
@@ -20,6 +20,7 @@ from pullplug.reports.redaction.commands import redact_command, redact_command_l
 from pullplug.reports.redaction.python_source import redact_python
 from pullplug.reports.redaction.redactor import Redactor
 from pullplug.results.files import write_json, write_whole
+from pullplug.zstd import zstd
 
 OPTION_FILES = (".cnf", ".conf")
 _CHUNK_BYTES = 4 << 20
@@ -100,7 +101,7 @@ def holds_any(path: Path, secrets: list[bytes]) -> bool:
     if not secrets:
         return False
     overlap, text = max(map(len, secrets)), b""
-    with zstandard.open(path, "rb") if path.suffix == ".zst" else path.open("rb") as file:
+    with zstd.open(path, "rb") if path.suffix == ".zst" else path.open("rb") as file:
         while chunk := file.read(_CHUNK_BYTES):
             text = text[-overlap:] + chunk
             if any(secret in text for secret in secrets):
@@ -117,7 +118,7 @@ def redact_file(path: Path, redactor: Redactor) -> None:
 def _plan(text: str, redactor: Redactor) -> str:
     """A file with a secret is written anew, and so loses its comments."""
     try:
-        plan = tomllib.loads(re.sub(r"\r\n?", "\n", text).rstrip("\x1a"))
+        plan = parse_toml(re.sub(r"\r\n?", "\n", text).rstrip("\x1a"))
     except (tomllib.TOMLDecodeError, RecursionError):
         return redactor.text(text)
     redacted = _settings(plan, redactor, "")

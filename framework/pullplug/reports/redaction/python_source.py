@@ -127,6 +127,8 @@ class _Module:
                     sources = self._values.get(name, ())
                 case ast.BinOp(left, ast.BitOr(), right) | ast.IfExp(_, left, right):
                     sources = (left, right)
+                case ast.BoolOp(_, choices):
+                    sources = choices
                 case ast.Dict(keys, values):
                     sources = [v for key, v in zip(keys, values, strict=True) if key is None]
                 case ast.Call(ast.Attribute(attr="get" | "getenv"), [_, default]):

@@ -83,7 +83,8 @@ def seed_for(target: Target, source: DataSource, setup: Setup, options: RunOptio
     content = original.stamp(files) if source.physical else original.content_digest(files)
     # A folder with one database's .bson files gives that database its name.
     name = source.path.name if any(re.fullmatch(r"[^/]+\.bson.*", f) for f in files) else ""
-    key = hashlib.sha256(repr((_REVISION, content, name, fixed.options)).encode()).hexdigest()[:16]
+    made_of = (_REVISION, content, name, fixed.options, datadir and datadir.options)
+    key = hashlib.sha256(repr(made_of).encode()).hexdigest()[:16]
     dbms, maker = target.dbms, _Maker(target, source, fixed, options, files, datadir)
     folder = cache.ensure(
         cache.USERS_DATA, f"{dbms.family}-{dbms.version}-{dbms.build}-{key}", maker.fill

@@ -17,12 +17,11 @@ from pullplug.engines.setup import Setup
 from pullplug.engines.statements import Effect, text_of
 from pullplug.errors import PullplugError
 from pullplug.history.events import Event
+from pullplug.oracle.row_sets import Part, RowSet, RowSets
+from pullplug.oracle.snapshot import Snapshot
+from pullplug.oracle.stages import Promise, Sent, Stage
 from pullplug.results.files import inside, read_versioned, write_json
 from pullplug.results.model import Dbms, FaultKind, LeftOut
-from pullplug.run.data_reading import DataReading
-from pullplug.run.row_sets import Part, RowSet, RowSets
-from pullplug.run.stage_check import Promise
-from pullplug.run.stages import Sent, Stage
 from pullplug.runtimes import sparse
 from pullplug.runtimes.state_folder import StateFolder
 from pullplug.search.states.leftovers import LeftoverFinder
@@ -57,6 +56,7 @@ class KeptStatement(Struct, frozen=True):
     effect: Effect
     after: KeptStage
     refused: bool = False
+    parts: list["KeptStatement"] = []
 
 
 class KeptState(Struct, frozen=True):
@@ -73,6 +73,7 @@ class KeptState(Struct, frozen=True):
     acknowledged: KeptStage
     latest: KeptStatement | None
     interrupted: bool
+    brought: list[str] = []
 
 
 def keep_state(material: Material, state: State, dbms: Dbms, folder: Path) -> None:
@@ -82,17 +83,14 @@ def keep_state(material: Material, state: State, dbms: Dbms, folder: Path) -> No
     write_tree(material, material.base, folder)
     for crash in state.crashes:
         shutil.copyfile(record.folder / crash.calls, folder / crash.calls)
-    latest = None
-    if sent := promise.latest:
-        after = _keep_stage(sent.after, folder)
-        latest = KeptStatement(text_of(sent.command), sent.effect, after, bool(sent.error))
     kept = KeptState(
         *(FORMAT, material.name, dbms, record.setup, record.port, record.model),
         crashes=list(state.crashes),
         history=record.history_of(state),
         moment=state.moment,
         acknowledged=_keep_stage(promise.acknowledged, folder),
-        latest=latest,
+        latest=_keep_statement(promise.latest, folder) if promise.latest else None,
+        brought=record.brought,
         interrupted=promise.interrupted,
     )
     write_json(folder / MANIFEST, kept)
@@ -115,11 +113,8 @@ def open_state(folder: Path, target: Target, scratch: Path) -> Iterator[tuple[Ma
     sparse.copy_tree(folder, scratch)
     is_sql = "sql" in target.engine.capabilities
     record = Record(scratch, kept.setup, kept.port, kept.model, is_sql, events=kept.history)
-    latest = None
-    if said := kept.latest:
-        command = said.text if is_sql else msgspec.json.decode(said.text)
-        error = "It was refused." if said.refused else ""
-        latest = Sent(command, said.effect, 0.0, 0.0, error, _open_stage(said.after, scratch))
+    record.brought = kept.brought
+    latest = _open_statement(kept.latest, scratch, is_sql) if kept.latest else None
     promise = Promise(_open_stage(kept.acknowledged, scratch), latest, kept.interrupted)
     with material_of(kept.name, record, target) as material:
         finder = LeftoverFinder(material.base, target.engine.roles.get("temp", ""))
@@ -139,6 +134,18 @@ def _after(crash: Crash, tree: Tree, material: Material) -> Tree:
             image.apply(call)
     is_cut = crash.kind == FaultKind.POWER_CUT
     return image.tree(image.disk.cut(crash.seed, crash.unit) if is_cut else None)
+
+
+def _keep_statement(sent: Sent, folder: Path) -> KeptStatement:
+    after, parts = _keep_stage(sent.after, folder), [_keep_statement(p, folder) for p in sent.parts]
+    return KeptStatement(text_of(sent.command), sent.effect, after, bool(sent.error), parts)
+
+
+def _open_statement(kept: KeptStatement, folder: Path, is_sql: bool) -> Sent:
+    command = kept.text if is_sql else msgspec.json.decode(kept.text)
+    error = "It was refused." if kept.refused else ""
+    parts = tuple(_open_statement(part, folder, is_sql) for part in kept.parts)
+    return Sent(command, kept.effect, 0.0, 0.0, error, _open_stage(kept.after, folder), parts)
 
 
 def _keep_stage(stage: Stage, folder: Path) -> KeptStage:
@@ -161,7 +168,7 @@ def _open_stage(stage: KeptStage, folder: Path) -> Stage:
         label: RowSet(tuple(Part.at(inside(folder / _ROWS, name)) for name in names))
         for label, names in kept.rows.items()
     }
-    reading = DataReading(RowSets(folder / _ROWS), kept.version, kept.objects, rows)
+    reading = Snapshot(RowSets(folder / _ROWS), kept.version, kept.objects, rows)
     reading.ignored, reading.left_out = set(kept.ignored), kept.left_out
     reading.used_values = kept.used_values
     return Stage(reading, stage.logged)

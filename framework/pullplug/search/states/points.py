@@ -11,8 +11,8 @@ from pullplug.cases.plans.steps import Point
 from pullplug.crashmodel import calls
 from pullplug.crashmodel.versions import Entry
 from pullplug.history.events import Complete
+from pullplug.oracle.stages import Promise
 from pullplug.results.model import FaultKind
-from pullplug.run.stage_check import Promise
 from pullplug.search.states.record import DATA, Crash, Record, State
 
 Changes = frozenset[tuple[str, Entry | bool]]

@@ -2,11 +2,11 @@
 
 import contextlib
 import io
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import zstandard
 from msgspec import Struct
 
 from pullplug.cases.plans.steps import Point
@@ -16,10 +16,10 @@ from pullplug.crashmodel.versions import Entry, Tree
 from pullplug.engines.setup import Setup
 from pullplug.engines.statements import Command, for_a_ticket
 from pullplug.history.events import Complete, Event, Invoke
+from pullplug.oracle.stages import Promise, Sent, Stage
 from pullplug.results.model import FaultKind
-from pullplug.run.stage_check import Promise
-from pullplug.run.stages import Sent, Stage
 from pullplug.run.user_data import UserData
+from pullplug.zstd import zstd
 
 DATA = "data"
 """The datadir as it was when the recording began, in the record's folder and in every tree."""
@@ -41,6 +41,10 @@ class Record:
     users_rows: Path | None = None
     """The rows of the --dbms-data, which need not be fetched again."""
     hides_rows: bool = False
+    is_foreign: bool = False
+    """Its statements are a vendor's, so a state that cannot be judged is only passed over."""
+    brought: list[str] = field(default_factory=list)
+    """As for a history's header."""
     notes: tuple[str, ...] = ()
     refused: list[int] = field(default_factory=list)
     """The numbers of the action's statements that got an error."""
@@ -133,13 +137,13 @@ class State:
 def pack_calls(stored: Path) -> Path:
     """Replace the tap's file by a compressed one. A server's start writes megabytes of zeros."""
     packed = stored.with_suffix(".zst")
-    with stored.open("rb") as source, packed.open("wb") as target:
-        zstandard.ZstdCompressor(level=1).copy_stream(source, target)
+    with stored.open("rb") as source, zstd.ZstdFile(packed, "wb", level=1) as target:
+        shutil.copyfileobj(source, target)
     stored.unlink()
     return packed
 
 
 @contextlib.contextmanager
 def packed_calls(path: Path) -> Iterator[Iterator[FileCall]]:
-    with zstandard.open(path, "rb") as unpacked:
+    with zstd.ZstdFile(path) as unpacked:
         yield read_calls(io.BufferedReader(unpacked))

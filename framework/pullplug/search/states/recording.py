@@ -2,21 +2,27 @@
 
 import contextlib
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from pullplug.api.lab import Lab
+from pullplug.bugs.policy import MIGRATION
 from pullplug.cases.default_settings import with_defaults
 from pullplug.cases.plans.steps import Point
 from pullplug.engines.identify import Target
 from pullplug.engines.session import DatabaseError
+from pullplug.engines.setup import Setting
 from pullplug.engines.statements import text_of
 from pullplug.errors import LeftBounds, PullplugError, ServerFailed
 from pullplug.history.events import Complete, Crashed, Invoke
 from pullplug.history.file import HistoryReader
 from pullplug.nodes.node import Node
+from pullplug.operations.replay import WITH_BINLOG, replay
+from pullplug.oracle.parts import Commits, gaps, with_commits
+from pullplug.oracle.stages import Stage
 from pullplug.proxy.proxy import Proxy
 from pullplug.run.scenario_run import ScenarioRun
-from pullplug.run.stages import Stage, StageReader, StatementSender
+from pullplug.run.stages import StageReader, StatementSender
 from pullplug.search.action import Action
 from pullplug.search.states.program import StatementWatch, run_program
 from pullplug.search.states.record import DATA, Record, pack_calls
@@ -40,8 +46,31 @@ class Stopped(PullplugError):
 
 def record(target: Target, options: RunOptions, action: Action, folder: Path) -> Record:
     """The record's files go into `folder`, and the server is gone when this returns."""
+    found, replayed = _record_and_replay(target, options, action, folder)
+    if found.is_sql and found.start.logged is None and any(gaps(found.start, found.statements)):
+        # With no binlog of its own, a second run that has one shows its commits.
+        again = replace(
+            options, settings=(*options.settings, *(Setting(None, *o) for o in WITH_BINLOG))
+        )
+        own = {k: v for k, v in action.settings.items() if "log_bin" not in k.replace("-", "_")}
+        second, replayed = _record_and_replay(
+            target, again, replace(action, settings=own), folder / "again"
+        )
+        replayed = replayed if len(second.statements) == len(found.statements) else None
+    if replayed:
+        found.start, found.statements = with_commits(found.start, found.statements, *replayed)
+    return found
+
+
+def _record_and_replay(
+    target: Target, options: RunOptions, action: Action, folder: Path
+) -> tuple[Record, tuple[list[int], Commits] | None]:
     with contextlib.closing(ScenarioRun(target, options, folder / "run")) as run:
-        return _Recording(Lab(run), action, folder).run()
+        recording = _Recording(Lab(run), action, folder)
+        found = recording.run()
+        if found.start.logged is None or found.cut_short:
+            return found, None
+        return found, replay(run, recording.node, recording.reader, found.start, found.statements)
 
 
 def _first_kill(node: Node) -> Point | None:
@@ -58,21 +87,23 @@ class _Recording:
         adapted = lab.run.options.adapted(lab.run.target.engine)
         settings = with_defaults(lab, action.settings, action.defaults)
         self._server = lab.server(settings, standalone=bool(adapted and adapted.standalone))
-        self._node = node = lab.run.nodes[self._server.name]
+        self.node = node = lab.run.nodes[self._server.name]
         port = node.sandbox.layout.port
         self._record = Record(folder, node.setup, port, lab.run.fs_model, lab.has("sql"), settings)
         self._record.origin = node.history.origin
+        self._record.is_foreign = action.foreign
+        self._record.brought = [MIGRATION] if action.is_migration else []
         if seed := lab.run.nodes.seeds.get(node.name):
             self._record.users_rows = seed.row_store
             self._record.hides_rows = not lab.run.options.show_rows
-        self._record.notes, node.writes = lab.run.recorder.notes, None
+        self._record.notes, node.writes = lab.run.recorder.notes, []
         data = self._record.user_data(action.name, self._run.workload_tables)
-        self._reader = StageReader(node, data, crash_safe_only=action.foreign)
+        self.reader = StageReader(node, data, crash_safe_only=action.foreign)
 
     def run(self) -> Record:
-        action, node, record = self._action, self._node, self._record
+        action, node, record = self._action, self.node, self._record
         if action.load in ("during", "killed"):
-            record.start = self._reader.read({}, locked=False, in_transaction=False)
+            record.start = self.reader.read({}, locked=False, in_transaction=False)
         load = self._lab.load(self._server, Ledger(clients=1)) if action.load else None
         if load:
             load.wait_for(LEAD_COMMITS)
@@ -101,10 +132,10 @@ class _Recording:
         return record
 
     def _run_program(self) -> None:
-        action, node, record = self._action, self._node, self._record
+        action, node, record = self._action, self.node, self._record
         with contextlib.closing(Proxy.of_node(node, action.database)) as proxy:
-            record.start = self._reader.read({}, locked=False, in_transaction=False)
-            watch = StatementWatch(node, self._reader, record.start)
+            record.start = self.reader.read({}, locked=False, in_transaction=False)
+            watch = StatementWatch(node, self.reader, record.start)
             proxy.wrap_conversation = watch.watching
             with self._storing():
                 log, reach = self._folder / "program.log", self._run.options.reach
@@ -123,7 +154,7 @@ class _Recording:
             )
 
     def _send_all(self) -> None:
-        action, node, record = self._action, self._node, self._record
+        action, node, record = self._action, self.node, self._record
         limit = {"seconds": _FOREIGN_STATEMENT_SECONDS} if action.foreign else {}
         sender = StatementSender(node, self._run.undo, **limit)
         for number, command in enumerate(action.statements[: action.prepared]):
@@ -135,12 +166,12 @@ class _Recording:
             node.note_command(command)
         with node.admin() as admin:
             node.record_durability(admin.durability(node.name))
-        stage = record.start = sender.stage(self._reader)
+        stage = record.start = sender.stage(self.reader)
         with self._storing():
             for number, command in enumerate(action.swept, action.prepared):
                 try:
                     with self._naming(number):
-                        sent = sender.send_and_read(command, stage, self._reader)
+                        sent = sender.send_and_read(command, stage, self.reader)
                 except Stopped as error:
                     if not (action.foreign and record.statements):
                         raise
@@ -153,7 +184,7 @@ class _Recording:
     @contextlib.contextmanager
     def _storing(self) -> Iterator[float]:
         """Copy the datadir, and store all calls from that very moment, which is yielded."""
-        node, process, stored = self._node, self._node.boot.process, self._folder / "calls"
+        node, process, stored = self.node, self.node.boot.process, self._folder / "calls"
         process.freeze(True)
         try:
             node.deadlines.until(process.is_frozen, f"{node.name} to freeze", interval=0.002)
@@ -168,18 +199,18 @@ class _Recording:
 
     @contextlib.contextmanager
     def _naming(self, number: int) -> Iterator[None]:
-        self._node.deadlines.check()
+        self.node.deadlines.check()
         try:
             try:
                 yield
             finally:
-                self._node.require_in_bounds()
+                self.node.require_in_bounds()
         except LeftBounds as error:
             raise LeftBounds(self._about(number, f"leads outside. {error}")) from None
         except DatabaseError as error:
             with contextlib.suppress(ServerFailed):
-                self._node.suspect_crash(error)
-            crashed = self._node.engine.logs.crash_lines(self._node.boot.lines())
+                self.node.suspect_crash(error)
+            crashed = self.node.engine.logs.crash_lines(self.node.boot.lines())
             said = (
                 f"crashed the server with no fault: {crashed[0]}" if crashed else f"failed: {error}"
             )

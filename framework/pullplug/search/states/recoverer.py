@@ -13,16 +13,16 @@ from pullplug.engines.diagnosis import diagnoses
 from pullplug.engines.identify import Target
 from pullplug.engines.session import DatabaseError
 from pullplug.engines.statements import text_of
-from pullplug.errors import LeftBounds, OutOfTime, PullplugError, ServerFailed
-from pullplug.history.events import Audit, Ended, Header, Injected, Reading, Table
+from pullplug.errors import LeftBounds, OutOfTime, PullplugError, ServerFailed, Skipped
+from pullplug.history.events import Audit, Ended, Header, Injected, Reading, Table, Unjudged
 from pullplug.history.file import HistoryReader
 from pullplug.history.recorder import Recorder
 from pullplug.nodes import startup
 from pullplug.nodes.node import Node
 from pullplug.nodes.private_logs import remove_rows
+from pullplug.oracle.snapshot import Snapshot
 from pullplug.results.model import Ending, Fault, FaultKind, Result, Verdict
 from pullplug.run.conclusion import ending_of
-from pullplug.run.data_reading import DataReading
 from pullplug.run.stage_check import StageCheck
 from pullplug.run.user_data import UserData
 from pullplug.runtimes.sandbox import Sandbox, SandboxRequest
@@ -62,10 +62,11 @@ class Material:
 class Judged:
     state: State
     result: Result
-    found: DataReading | None = None
+    found: Snapshot | None = None
     """What the server held, if it could be read."""
     orphans: list[str] = field(default_factory=list)
-    damaged: list[str] = field(default_factory=list)
+    is_applied: bool = False
+    """Whether all of the latest statement has taken effect."""
     evidence: dict[str, bytes] = field(default_factory=dict)
     """Unless it passed: its history, log and option file, by name."""
 
@@ -138,9 +139,9 @@ class Recoverer:
             raise PullplugError(f"{self._options.work_dir} is full. Choose another --work-dir.")
         return sandbox.local_root() / DATA
 
-    @property
-    def _header(self) -> Header:
-        return Header(limits=self._options.limits)
+    def _header(self, record: Record) -> Header:
+        options = replace(self._options, brought=(*self._options.brought, *record.brought))
+        return options.header(self._target.engine)
 
     def _blank(self, material: Material) -> Result:
         scenario, dbms = f"sweep/{material.name}", self._target.dbms
@@ -152,7 +153,7 @@ class Recoverer:
         record = material.record
         self.build(material, state)
         shutil.rmtree(self._folder, ignore_errors=True)
-        recorder = Recorder(self._folder, self._header)
+        recorder = Recorder(self._folder, self._header(record))
         recorder.hides_rows = record.hides_rows
         with contextlib.closing(recorder.history) as history:
             history.continue_with(record.history_of(state), state.moment)
@@ -168,7 +169,7 @@ class Recoverer:
                     node.kill()
 
     def _recover_and_read(self, node: Node, material: Material, judged: Judged) -> None:
-        data, tables = material.user_data(), material.tables
+        data, tables, passed_over = material.user_data(), material.tables, ""
         try:
             _recover(node, tapped=False, only_read=True)
             with node.admin() as admin:
@@ -177,19 +178,27 @@ class Recoverer:
                 contents = [TABLE_KINDS[table.kind].read(node, admin, table) for table in tables]
                 check = StageCheck(node, admin, data, judged.state.promise)
                 for event in check.events(logged):
+                    if isinstance(event, Unjudged) and material.record.is_foreign:
+                        passed_over = event.reason
                     node.history.record(event)
         except DatabaseError as error:
             node.suspect_crash(error)
             raise
-        judged.found, judged.orphans, judged.damaged = check.found, check.orphans, check.damaged
+        judged.found, judged.orphans, judged.is_applied = (
+            check.found,
+            check.orphans,
+            check.is_applied,
+        )
         node.check_logs()
         node.history.record(Audit(node.history.now(), [Reading(NODE, contents, binlog)]))
+        if passed_over:
+            raise Skipped(passed_over)
 
     def _conclude(
         self, node: Node, material: Material, judged: Judged, ending: Ending | None
     ) -> Judged:
         events = HistoryReader(node.history.path).events
-        judge = Judge(self._header, events, judged.result, self._options.known)
+        judge = Judge(self._header(material.record), events, judged.result, self._options.known)
         try:
             node.require_in_bounds()
         except LeftBounds as refusal:

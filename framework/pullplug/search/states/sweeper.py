@@ -16,9 +16,9 @@ from pullplug.crashmodel.versions import BlockStore, Tree, tree_of
 from pullplug.engines.identify import Target
 from pullplug.errors import OutOfTime
 from pullplug.history.events import Durability, Hazard
-from pullplug.results.model import JUDGED, FaultKind, LeftOut, Verdict
+from pullplug.oracle.stages import Promise
+from pullplug.results.model import JUDGED, FaultKind, Kind, LeftOut, Verdict
 from pullplug.results.run import Sweep
-from pullplug.run.stage_check import Promise
 from pullplug.runtimes.scratch import memory_folder, scratch_folder
 from pullplug.runtimes.sparse import allocated_bytes
 from pullplug.search.states.leftovers import LeftoverFinder
@@ -47,6 +47,8 @@ class Reach:
 
     why_not: Callable[[SeenPoint], str] = lambda point: ""
     """Why a point of the action is pruned; empty if it is wanted."""
+    if_time_is_left: str = ""
+    """Points that were pruned for this reason get what time the others leave, if none is red."""
     depth: int = 1
     """How many crashes follow one another."""
     lose: str = "all"
@@ -63,6 +65,8 @@ class Progress:
     verdicts: dict[State, Verdict] = field(default_factory=dict)
     first_points: list[SeenPoint] = field(default_factory=list)
     """Those of the action itself, in their order."""
+    required: set[State] = field(default_factory=set)
+    """The sweep proves nothing without these: the first crashes at the points that are wanted."""
     recovered: int = 0
     began: float = 0.0
     ended: float = 0.0
@@ -172,6 +176,17 @@ class _Sweep:
 
     def run(self) -> Iterator[Judged]:
         self._queue_first_crashes()
+        self._progress.required |= self._progress.queued
+        yield from self._run_queue()
+        progress, reason = self._progress, self._reach.if_time_is_left
+        if reason and self._record.calls and not any(v.red for v in progress.verdicts.values()):
+            self._queue_points(
+                [p for p in progress.first_points if self._reach.why_not(p) == reason]
+            )
+            del progress.pruned[reason]
+            yield from self._run_queue()
+
+    def _run_queue(self) -> Iterator[Judged]:
         running: set[futures.Future[Judged | _Recovery]] = set()
         with futures.ThreadPoolExecutor(self._jobs) as pool:
             try:
@@ -198,9 +213,13 @@ class _Sweep:
         with packed_calls(record.calls) as calls:
             points = find_points(calls, record.origin, record.end)
         number_points(points, record)
-        wanted = self._wanted(points)
-        self._fill(wanted, self._material.base, record.calls)
-        self._states.add(wanted, record.calls.name)
+        self._queue_points(self._wanted(points))
+
+    def _queue_points(self, wanted: list[SeenPoint]) -> None:
+        if not (wanted and (calls := self._record.calls)):
+            return
+        self._fill(wanted, self._material.base, calls)
+        self._states.add(wanted, calls.name)
         for point in in_order(wanted):
             for state in point.states:
                 self._queue_state((1, state.crashes[0].seed is not None), state)
@@ -219,7 +238,9 @@ class _Sweep:
         progress, state = self._progress, done.state
         progress.recovered, progress.ended = progress.recovered + 1, time.monotonic()
         progress.verdicts[state] = done.result.verdict
-        if len(state.crashes) < self._reach.depth and done.result.verdict == Verdict.PASS:
+        is_up = not any(finding.kind == Kind.NO_RECOVERY for finding in done.result.findings)
+        is_green = done.result.verdict in (Verdict.PASS, Verdict.KNOWN)
+        if len(state.crashes) < self._reach.depth and is_green and is_up:
             self._queue((len(state.crashes) + 1, 1), lambda: self._record_recovery(state))
         yield done
 
@@ -239,6 +260,7 @@ class _Sweep:
         for number, state in enumerate(s for s in states if s not in self._progress.queued):
             turn = 2 * (number // _SECOND_CRASHES_A_ROUND) if parent.crashes else 0
             self._queue_state((len(parent.crashes) + 1, turn), state)
+            self._progress.required.update(() if parent.crashes else [state])
 
     def _queue_state(self, priority: tuple[int, int], state: State) -> None:
         if state not in self._progress.queued:

@@ -1,0 +1,103 @@
+"""A scenario's own write excuses what it can have done, and no more."""
+
+import pytest
+
+from pullplug.engines.contents import ObjectKind, StoredObject
+from pullplug.engines.mongo.written import writes_of
+from pullplug.engines.sql.written import StatementWatcher
+from pullplug.engines.writes import Writes
+from pullplug.history.events import Difference
+from pullplug.oracle.own_writes import unexplained
+from pullplug.results.harm import Change
+from support.runs import MARIADB
+
+ORDERS = StoredObject(ObjectKind.TABLE, "shop", "orders")
+HARMS = {
+    "gone": Difference("shop.orders", Change.MISSING, gone=1000),
+    "emptied": Difference("shop.orders", Change.ROWS, gone=1000),
+    "two rows changed": Difference("shop.orders", Change.ROWS, gone=2, new=2),
+    "one row changed": Difference("shop.orders", Change.ROWS, gone=1, new=1),
+    "one row gone": Difference("shop.orders", Change.ROWS, gone=1),
+    "one row more": Difference("shop.orders", Change.ROWS, new=1),
+    "another definition": Difference("shop.orders", Change.DEFINITION),
+    "unreadable": Difference("shop.orders", Change.UNUSABLE),
+}
+CHANGED = {"one row changed", "two rows changed"}
+
+
+def excused(writes):
+    return {name for name, harm in HARMS.items() if not unexplained(harm, ORDERS, writes)}
+
+
+@pytest.mark.no_server
+@pytest.mark.parametrize(
+    ("statement", "rows", "expected"),
+    [
+        ("INSERT INTO orders VALUES (1)", 1, {"one row more"}),
+        ("INSERT INTO orders VALUES (1)", None, {"one row more"}),
+        ("UPDATE orders SET total = 1 WHERE id = 1", 1, {"one row changed"}),
+        ("UPDATE orders SET total = 1", None, CHANGED),
+        ("DELETE FROM orders WHERE id = 1", 1, {"one row gone"}),
+        ("DELETE FROM orders WHERE id = -1", 0, set()),
+        ("ALTER TABLE orders ADD INDEX (total)", 0, {"another definition", *CHANGED}),
+        ("CREATE VIEW big AS SELECT * FROM orders", 0, {"another definition"}),
+        ("DROP TABLE orders", 0, HARMS.keys() - {"unreadable"}),
+        ("UPDATE other SET v = 1", 1000, set()),
+    ],
+)
+def test_sql(statement, rows, expected):
+    watcher = StatementWatcher([writes := Writes()], "shop")
+    watcher(statement)
+    if rows is not None:
+        watcher.answered(rows, in_transaction=False)
+    assert excused(writes) == expected
+
+
+@pytest.mark.no_server
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ({"insert": "orders"}, {"one row more"}),
+        ({"createIndexes": "orders"}, {"another definition"}),
+        ({"aggregate": "orders", "pipeline": [{"$match": {}}]}, set()),
+        ({"aggregate": "orders", "pipeline": [{"$merge": {"into": "totals"}}]}, set()),
+        ({"aggregate": "new", "pipeline": [{"$out": "orders"}]}, HARMS.keys() - {"unreadable"}),
+    ],
+)
+def test_mongodb(command, expected):
+    assert excused(writes_of(command, "shop")) == expected
+
+
+SCENARIO = """
+def test_it(lab, tmp_path):
+    server = lab.server()
+    db = server.sql()
+    db.execute("CREATE TABLE t (id INT PRIMARY KEY, v INT)")
+    db.execute("INSERT INTO t VALUES (1, 1), (2, 2), (3, 3)")
+    {}
+    server.kill()
+    (tmp_path / "init").write_text("SET sql_log_bin = 0;\\n{};\\n")
+    server.recover(settings={{"init_file": str(tmp_path / "init")}})
+"""
+AFTER_RECORD = "server.record(); db.execute('UPDATE t SET v = 9 WHERE id = 1')"
+ACROSS_RECORD = (
+    "db.execute('BEGIN'); db.execute('DELETE FROM t WHERE id = 1'); server.record(); "
+    "db.execute('COMMIT')"
+)
+BY_EXECUTE = "server.record(); db.execute(\"EXECUTE IMMEDIATE 'DELETE FROM t'\")"
+
+
+@pytest.mark.parametrize(
+    ("writes", "damage", "verdict"),
+    [
+        (AFTER_RECORD, "DO 0", "pass"),
+        (AFTER_RECORD, "UPDATE pullplug.t SET v = 0 WHERE id = 2", "fail"),
+        (ACROSS_RECORD, "DO 0", "pass"),
+        (ACROSS_RECORD, "DELETE FROM pullplug.t WHERE id = 2", "fail"),
+        (BY_EXECUTE, "DO 0", "inconclusive"),
+    ],
+    ids=["update", "update-and-harm", "commit", "commit-and-harm", "execute"],
+)
+def test_a_write_after_a_record(suite, writes, damage, verdict):
+    suite.write(SCENARIO.format(writes, damage), "test_it.py")
+    assert suite.pytest("test_it.py", "--dbms", MARIADB).result["verdict"] == verdict
