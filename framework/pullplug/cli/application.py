@@ -10,8 +10,8 @@ import tomli_w
 import typer
 
 from pullplug.cli import app
-from pullplug.cli.cases import ReachOption
 from pullplug.errors import PullplugError
+from pullplug.option_table import REACH
 from pullplug.runtimes.interrupts import run_child
 from pullplug.runtimes.scratch import empty_folder
 from pullplug.settings.application import (
@@ -57,7 +57,7 @@ def application(
     ready: Annotated[str, _text("TEXT", "Start --drive when the program has printed this.")] = "",
     database: Annotated[str, _text("NAME", "The database of --dbms-data that it uses.")] = "",
     at: Annotated[str, _text("REGEX", "Strike only transactions with a write that matches.")] = "",
-    reach: ReachOption = None,
+    reach: Annotated[list[str] | None, _text(REACH.metavar, REACH.help.capitalize())] = None,
     start_timeout: Annotated[
         float, _text("SECONDS", "The wait for its first confirmation. The default is 30.")
     ] = 0,

@@ -1,6 +1,7 @@
 """`pullplug bisect`: which releases fail a case."""
 
 import os
+from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -10,15 +11,18 @@ import typer
 from pullplug.builds.resolve import cached_versions, source_for
 from pullplug.builds.spec import VERSIONED, parse_spec, parse_version
 from pullplug.cli import app
-from pullplug.cli.cases import FsModelOption, RealFsOption, power_cut_arguments, run_cases
+from pullplug.cli.cases import run_cases
+from pullplug.cli.run_options import takes
 from pullplug.engines.identify import find_target
 from pullplug.errors import PullplugError
+from pullplug.option_table import POWER_CUT, as_arguments
 from pullplug.results.model import Verdict
 from pullplug.search.bisection import Bisection
 from pullplug.text import check_choice
 
 
 @app.command()
+@takes(*POWER_CUT)
 def bisect(
     case: Annotated[str, typer.Argument(help="A scenario file, or one test of it.")],
     family: Annotated[str, typer.Option(help=", ".join(VERSIONED))],
@@ -26,21 +30,21 @@ def bisect(
     until: Annotated[str, typer.Option(metavar="VERSION", help="The newest to try.")] = "999",
     tries: Annotated[int, typer.Option(min=1, help="A release fails if any try does.")] = 3,
     reports_dir: Annotated[Path, typer.Option(metavar="DIR")] = Path("reports"),
-    fs_model: FsModelOption = None,
-    real_fs: RealFsOption = None,
     dbms_data: Annotated[str | None, typer.Option(metavar="PATH", help="Your own data.")] = None,
     dbms_config: Annotated[str | None, typer.Option(metavar="FILE", help="Your config.")] = None,
     dbms_set: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE")] = None,
+    *,
+    given: Namespace,
 ) -> None:
     """Name the first release that fails a case, and the first that is fixed."""
     check_choice("family with a source", family, VERSIONED)
-    model = power_cut_arguments(fs_model, real_fs)
-    given: dict[str, Sequence[str | None]] = {
+    model = as_arguments(given, POWER_CUT)
+    named: dict[str, Sequence[str | None]] = {
         "data": [dbms_data],
         "config": [dbms_config],
         "set": dbms_set or [],
     }
-    own = [f"--dbms-{name}={each}" for name, values in given.items() for each in values if each]
+    own = [f"--dbms-{name}={each}" for name, values in named.items() for each in values if each]
     if not os.path.exists(case.partition("::")[0]):
         raise PullplugError(f"There is no file {case}.")
     low, high = (parse_version(parse_spec(f"{family}:{v}").value) for v in (since, until))

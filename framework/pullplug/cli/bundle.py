@@ -1,14 +1,16 @@
 """`pullplug bundle` and `pullplug replay`."""
 
 import shlex
+from argparse import Namespace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from pullplug.cli import app
-from pullplug.cli.cases import FsModelOption, RealFsOption, power_cut_arguments
+from pullplug.cli.run_options import takes
 from pullplug.errors import PullplugError
+from pullplug.option_table import POWER_CUT, as_arguments
 from pullplug.reports.bundle.archive import open_bundle
 from pullplug.reports.bundle.failure_summary import fails_alike
 from pullplug.reports.bundle.pack import pack, pack_datadirs
@@ -68,6 +70,7 @@ def bundle(
 
 
 @app.command()
+@takes(*POWER_CUT)
 def replay(
     file: Annotated[Path, typer.Argument(metavar="BUNDLE")],
     extra: Annotated[
@@ -78,16 +81,16 @@ def replay(
     ] = None,
     repeat_each: Annotated[int, typer.Option(min=1, max=10_000, metavar="N")] = 1,
     reports_dir: Annotated[Path, typer.Option(metavar="DIR")] = Path("reports"),
-    fs_model: FsModelOption = None,
-    real_fs: RealFsOption = None,
     yes: Annotated[bool, typer.Option("--yes", help="Run its code without asking.")] = False,
+    *,
+    given: Namespace,
 ) -> None:
     """Run a bundle's scenario again.
 
     The exit status is 1 if it fails, 0 if it does not, and 2 if it could not be judged.
     """
     opened = open_bundle(file)
-    options = [*power_cut_arguments(fs_model, real_fs), *(extra or [])]
+    options = [*as_arguments(given, POWER_CUT), *(extra or [])]
     again = Replay(opened, dbms or [], repeat_each, reports_dir.absolute(), options)
     command = shlex.join(["pytest", *again.arguments(Path("BUNDLE"))])
     _say(f"{file} holds code, which will run with your rights:")
@@ -98,7 +101,7 @@ def replay(
     _say("", f"The bundle's finding: {lead_finding(opened.result).message}")
     for label, repeats in by_server(results).items():
         _say(f"{label}: {_outcome(opened.result, repeats)}")
-        if real_fs:
+        if real_fs := given.real_fs:
             _say(f"{label}: {_kernels_answer(opened.result, repeats, real_fs)}")
     verdicts = {result.verdict for result in results}
     judged = verdicts <= {Verdict.PASS, Verdict.KNOWN}

@@ -2,6 +2,7 @@
 
 import random
 import shutil
+from argparse import Namespace
 from pathlib import Path
 from typing import Annotated
 
@@ -10,8 +11,9 @@ import typer
 from pullplug.builds.spec import parse_spec
 from pullplug.cli import app
 from pullplug.cli import sweep_options as shared
-from pullplug.cli.cases import AcceptKnownOption, FsModelOption, RealFsOption, WritableOption
+from pullplug.cli.run_options import takes
 from pullplug.engines.identify import find_target
+from pullplug.option_table import OF_SWEEPS
 from pullplug.reports.origin import SOURCE
 from pullplug.results.files import make_folder
 from pullplug.results.model import Kind, Verdict, lead_finding
@@ -25,6 +27,7 @@ from pullplug.waiting import Budget
 
 
 @app.command()
+@takes(*OF_SWEEPS)
 def explore(
     dbms: shared.Dbms,
     corpus: Annotated[
@@ -43,19 +46,8 @@ def explore(
     lose: shared.Lose = "all",
     shard: shared.ShardOption = "1/1",
     live_runs: shared.LiveRuns = 5,
-    reports_dir: shared.ReportsDir = Path("reports"),
-    dbms_set: shared.DbmsSet = None,
-    dbms_config: shared.DbmsConfig = None,
-    dbms_data: shared.DbmsData = None,
-    fs_model: FsModelOption = None,
-    real_fs: RealFsOption = None,
-    work_dir: shared.WorkDir = None,
-    timeout_scale: shared.TimeoutScale = 1.0,
-    keep_mb: shared.KeepMb = 512,
-    full_size: shared.FullSize = False,
-    show_rows: shared.ShowRows = False,
-    writable: WritableOption = None,
-    accept_known: AcceptKnownOption = None,
+    *,
+    given: Namespace,
 ) -> None:
     """Crash a server inside and after statements, and write the smallest case of each failure.
 
@@ -64,15 +56,11 @@ def explore(
     """
     if until:
         check_choice("kind of finding", until, tuple(map(str, Kind)))
-    shared.check_loss(lose, real_fs)
+    shared.check_loss(lose, given.real_fs)
     seed, share = random.randrange(10**6) if seed is None else seed, Shard.parse(shard)
-    server = shared.ServerChoice(
-        *(dbms, dbms_set, dbms_config, dbms_data, fs_model, real_fs, work_dir),
-        *(timeout_scale, keep_mb, full_size, show_rows, writable, None, accept_known),
-    )
     budget = Budget.of(float("inf"))
     tests = Corpus(corpus_folder(corpus, find_target(parse_spec(dbms)))) if corpus else None
-    with server.opened(budget, seed, jobs, reports_dir) as (sweeper, report):
+    with shared.opened(dbms, given, budget, seed, jobs) as (sweeper, report):
         identity = sweeper.target.engine.identity
         stem = f"{identity.family}-{identity.release}-{'corpus' if corpus else f'seed{seed}'}"
         log_name = f"{stem}{'-' * (share.count > 1)}{str(share).replace('/', 'of')}.jsonl"

@@ -1,6 +1,7 @@
 """`pullplug recover`: build a kept crash state again, and judge its recovery."""
 
 import contextlib
+from argparse import Namespace
 from pathlib import Path
 from typing import Annotated
 
@@ -8,24 +9,27 @@ import typer
 
 from pullplug.builds.spec import parse_spec
 from pullplug.cli import app
-from pullplug.cli.cases import AcceptKnownOption
+from pullplug.cli.run_options import takes
 from pullplug.engines.identify import find_target
 from pullplug.errors import PullplugError
+from pullplug.option_table import ACCEPT_KNOWN
 from pullplug.reports.markup import printable
 from pullplug.runtimes.scratch import empty_folder
 from pullplug.search.states.kept import MANIFEST, RECORD, open_state, read_state
 from pullplug.search.states.recoverer import Recoverer
-from pullplug.settings.options import RunOptions
+from pullplug.settings.given import run_options
 from pullplug.settings.project import find_project
 
 
 @app.command()
+@takes(ACCEPT_KNOWN)
 def recover(
     folder: Annotated[Path, typer.Argument(help="A run of a sweep, or one of its results.")],
     dbms: Annotated[
         str | None, typer.Option(metavar="SPEC", help="Use this server, not the one that ran.")
     ] = None,
-    accept_known: AcceptKnownOption = None,
+    *,
+    given: Namespace,
 ) -> None:
     """Build each kept crash state again from its record, recover it, and print the verdict.
 
@@ -38,10 +42,7 @@ def recover(
             f"{folder} holds no record. A sweep keeps one with each finding, if it fits in "
             "--keep-mb. On your own data it does so only with --show-rows."
         )
-    project, red = find_project(Path.cwd()), False
-    options = RunOptions(
-        known=tuple(project.known), accept_known=project.accepted(accept_known or ())
-    )
+    options, red = run_options(given, Path.cwd(), find_project(Path.cwd())), False
     for record in records:
         target = find_target(parse_spec(dbms or read_state(record).dbms.spec))
         with (

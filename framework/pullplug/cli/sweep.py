@@ -1,6 +1,7 @@
 """`pullplug sweep`: crash an action at each of its file calls."""
 
 import sys
+from argparse import Namespace
 from pathlib import Path
 from typing import Annotated
 
@@ -8,15 +9,10 @@ import typer
 
 from pullplug.cli import app
 from pullplug.cli import sweep_options as shared
-from pullplug.cli.cases import (
-    AcceptKnownOption,
-    FsModelOption,
-    ReachOption,
-    RealFsOption,
-    WritableOption,
-)
 from pullplug.cli.output import redactor, shown_arguments
+from pullplug.cli.run_options import takes
 from pullplug.errors import OutOfTime, PullplugError, os_errors
+from pullplug.option_table import OF_SWEEPS
 from pullplug.reports.markup import printable
 from pullplug.reports.sweeps import coverage, migration_table
 from pullplug.results.model import LeftOut
@@ -30,6 +26,7 @@ from pullplug.waiting import Budget
 
 
 @app.command()
+@takes(*OF_SWEEPS)
 def sweep(
     words: Annotated[
         list[str],
@@ -55,20 +52,8 @@ def sweep(
     lose: shared.Lose = "all",
     shard: shared.ShardOption = "1/1",
     live_runs: shared.LiveRuns = 3,
-    reports_dir: shared.ReportsDir = Path("reports"),
-    dbms_set: shared.DbmsSet = None,
-    dbms_config: shared.DbmsConfig = None,
-    dbms_data: shared.DbmsData = None,
-    fs_model: FsModelOption = None,
-    real_fs: RealFsOption = None,
-    work_dir: shared.WorkDir = None,
-    timeout_scale: shared.TimeoutScale = 1.0,
-    keep_mb: shared.KeepMb = 512,
-    full_size: shared.FullSize = False,
-    show_rows: shared.ShowRows = False,
-    writable: WritableOption = None,
-    accept_known: AcceptKnownOption = None,
-    reach: ReachOption = None,
+    *,
+    given: Namespace,
 ) -> None:
     """Record an action once, and recover what a kill or a power cut at each file call leaves.
 
@@ -76,20 +61,16 @@ def sweep(
     migration may also be a program, which finds the database in DATABASE_URL.
     """
     budget, share = Budget.of(60 * minutes), Shard.parse(shard)
-    shared.check_loss(lose, real_fs)
+    shared.check_loss(lose, given.real_fs)
     is_program = "--" in sys.argv[: -len(words)]
     if len(words) > 1 and not is_program:
         raise PullplugError("Give one action or file, or put `--` before a command.")
-    if is_program and real_fs:
+    if is_program and given.real_fs:
         raise PullplugError("A program is swept from its record, so --real-fs cannot apply to it.")
     if not is_program and words[0].lower().endswith(".sql"):
         with os_errors(f"read {words[0]}"):  # Before any data is loaded, which can take long.
             Path(words[0]).stat()
-    server = shared.ServerChoice(
-        *(dbms, dbms_set, dbms_config, dbms_data, fs_model, real_fs, work_dir),
-        *(timeout_scale, keep_mb, full_size, show_rows, writable, reach, accept_known),
-    )
-    with server.opened(budget, 0, jobs, reports_dir) as (sweeper, report):
+    with shared.opened(dbms, given, budget, 0, jobs) as (sweeper, report):
         sql = "sql" in sweeper.target.engine.capabilities
         begins_in = users_database(sweeper.target, sweeper.options)
         begins_in = (database or begins_in) if begins_in or is_program else None

@@ -26,7 +26,7 @@ class Comparison:
         """`subject` is the table of an interrupted DDL statement, which may only rebuild it."""
         _relabel_broken_views(before, now, damaged)
         now = replace(now, ignored=now.ignored | before.ignored | after.ignored)
-        self.before, self.after, self.now, self._damaged = before, after, now, damaged
+        self.before, self.after, self.now = before, after, now
         self.objects = before.objects | after.objects | now.objects
         changed = [] if before is after else list(by_subject(before.differences(after)))
         from_before = by_subject(before.differences(now)) | damaged

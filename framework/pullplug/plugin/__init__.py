@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pullplug.plugin.arguments import add_arguments
+from pullplug.option_table import add_options
 from pullplug.plugin.nightly import add_nightly_arguments, expand_matrices
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ _MARKERS = (
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("pullplug", "crashing real database servers")
-    add_arguments(group)
+    add_options(group.addoption)
     add_nightly_arguments(group)
 
 

@@ -190,8 +190,11 @@ class SweepReport:
 
     def _add(self, result: Result) -> Result:
         model = self._options.fs_model or DEFAULT_MODEL
+        # Its exported case is no migration, and must fail all the same.
+        is_strict = any(finding.unaccepted for finding in result.findings)
+        given = [*dict.fromkeys([*self._given, *["--accept-known=none"] * is_strict])]
         changes = self._options.config_changes(self._target.engine)
-        result = replace(result, seed=self._options.seed, options=self._given, fs_model=model)
+        result = replace(result, seed=self._options.seed, options=given, fs_model=model)
         config = config_use(self._target.engine, self._options)
         result = replace(result, config=config, config_changes=changes)
         result = replace(result, refused_connections=self.refused_connections)
