@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from pullplug.results.causes import Symptom
-from pullplug.results.model import Fault, Finding
+from pullplug.results.model import Fault, Finding, Kind
+
+POSIX = "--fs-model=posix"
 
 
 def with_origin(finding: Finding, earlier: Iterable[Fault]) -> Finding:
@@ -17,6 +19,11 @@ def with_origin(finding: Finding, earlier: Iterable[Fault]) -> Finding:
             real_fs=fault.real_fs or finding.real_fs,
             tap_only=fault.tap_only or finding.tap_only,
         )
+        is_of_logs = finding.kind in (Kind.NO_RECOVERY, Kind.BINLOG_MISMATCH, Kind.LOST_WRITE)
+        is_unexplained = not (finding.settings or finding.causes) and finding.node == fault.node
+        if fault.fs_model == "posix" and fault.undone_logs and is_of_logs and is_unexplained:
+            why = f"The cut undid the name of {fault.undone_logs[0]}, whose folder was not synced."
+            finding = replace(finding, message=f"{finding.message} {why}", settings=[POSIX])
     return finding
 
 

@@ -1,5 +1,6 @@
 """Ends a server at once or at a crash point, and cuts its power."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -97,7 +98,18 @@ def cut_power(node: Node, killed: Fault, seed: int | None, unit: int, model: FsM
     cut = node.disk.power_cut(seed, unit, model)
     evidence = "; ".join([killed.evidence.rstrip("."), *_describe(cut), f"model: {model}."])
     objects = node.engine.objects_of([*cut.removed, *cut.restored])
-    return replace(fault, evidence=evidence, undone_objects=tuple(sorted(objects)))
+    roles = [
+        node.engine.roles[role] for role in ("binlog", "binlog_index") if role in node.engine.roles
+    ]
+    logs = {
+        path for path in (*cut.removed, *cut.restored) for role in roles if re.search(role, path)
+    }
+    return replace(
+        fault,
+        evidence=evidence,
+        undone_objects=tuple(sorted(objects)),
+        undone_logs=tuple(sorted(logs)),
+    )
 
 
 def _describe(cut: Cut) -> Iterator[str]:

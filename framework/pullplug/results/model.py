@@ -197,6 +197,8 @@ class Fault(Struct, frozen=True):
     """The file system that the kernel shut down, for a power cut that was not simulated."""
     undone_objects: tuple[str, ...] = ()
     """The objects for whose files that cut undid a create, rename or unlink."""
+    undone_logs: tuple[str, ...] = ()
+    """The files of the binlog whose names it undid."""
 
     def why_missed(self) -> str:
         return f"The {self.kind.replace('_', ' ')} did not land: {self.evidence}"

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from pullplug.builds.spec import parse_version
+from pullplug.checks.confirmation import POSIX
 from pullplug.engines.identity import MONGO_FAMILIES
 from pullplug.engines.mongo.options import JOURNAL
 from pullplug.engines.sql.durability import REDO_LOG, SAFE_VALUES, durability
@@ -51,6 +52,8 @@ def remedy(setting: str, config: ConfigUse | None) -> str:
     name = setting.partition("=")[0]
     if name == "writeConcern":
         return 'Write with w: "majority" and j: true.'
+    if setting == POSIX:
+        return "Keep the binlog on ext4 or XFS, where a file's sync makes its name durable too."
     if name == REDO_LOG:
         return "Run ALTER INSTANCE ENABLE INNODB REDO_LOG as soon as the import has ended."
     if name.startswith("level "):

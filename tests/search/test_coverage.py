@@ -1,0 +1,28 @@
+"""What a sweep has not judged, or a search has found before, is not green."""
+
+from support.runs import MARIADB
+
+MIGRATION = """CREATE TABLE parent (id INT PRIMARY KEY);
+CREATE TABLE child (id INT PRIMARY KEY, p INT, v INT, FOREIGN KEY (p) REFERENCES parent (id));
+-- pullplug: sweep
+LOCK TABLES child WRITE, parent WRITE;
+ALTER TABLE child MODIFY v BIGINT;
+UNLOCK TABLES;
+"""
+
+
+def test_a_key_that_is_lost_under_a_lock_fails_a_migration_unless_it_is_accepted(suite):
+    suite.write(MIGRATION, "a.sql")
+    words = ["sweep", "a.sql", "--dbms", MARIADB, "--live-runs=0", "--only=ddl_recovery"]
+    done = suite.pullplug(*words, "--fs-model=data-only")
+    assert done.status == 1 and "--accept-known foreign_key_lost" in " ".join(done.output.split())
+    assert suite.pullplug(*words, "--fs-model=data-only", "--accept-known=all").status == 0
+
+
+def test_a_sweep_that_runs_out_of_time_names_what_it_left(suite):
+    inserts = "".join(f"INSERT INTO t VALUES ({n});\n" for n in range(150))
+    suite.write(f"CREATE TABLE t (id INT PRIMARY KEY);\n-- pullplug: sweep\n{inserts}", "a.sql")
+    done = suite.pullplug("sweep", "a.sql", "--dbms", MARIADB, "--jobs=1", "--minutes=0.4")
+    (left,) = (result for result in done.results if result["id"].endswith("::uncovered"))
+    assert (done.status, left["verdict"]) == (1, "inconclusive")
+    assert "INSERT INTO t VALUES" in left["summary"]
