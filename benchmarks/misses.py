@@ -10,7 +10,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from damage import DAMAGE, Victim
-from object_damage import damages_for, is_caught, send
+from object_damage import damages_for, is_caught, send, send_unseen
 from rig import SQL_SPECS, open_lab
 from roads import measure_roads
 
@@ -89,7 +89,7 @@ def measure_objects(spec: str) -> bool:
             send(lab, server, damage.make)
             before = len(lab.findings)
             server.record()
-            send(lab, server, damage.harm)
+            send_unseen(lab, server, damage.harm)
             server.kill()
             server.recover()
             missed += [] if is_caught(damage, lab.findings[before:]) else [damage.subject]

@@ -129,5 +129,13 @@ def send(lab: Lab, server: Server, statements: list[Statement]) -> None:
             run_statement(session, "FLUSH NO_WRITE_TO_BINLOG ENGINE LOGS", "pullplug")
 
 
+def send_unseen(lab: Lab, server: Server, statements: list[Statement]) -> None:
+    """These stand in for damage, so they must not count as the scenario's own writes."""
+    node = lab.run.nodes[server.name]
+    watched, node.writes = node.writes, []
+    send(lab, server, statements)
+    node.writes = watched
+
+
 def is_caught(damage: Damage, findings: list) -> bool:
     return any(f.kind == damage.kind and damage.subject in f.message for f in findings)

@@ -57,6 +57,7 @@ def test_each_kind_of_damage_is_found_beside_the_scenarios_own_writes(open_lab, 
         ("lost_write", "shop.orders"),
         ("changed_data", "shop.customers"),
         ("lost_write", "shop.forget"),
+        ("phantom_write", "shop.journal"),  # The DELETE's trigger has added a row too many.
     }
 
 

@@ -35,5 +35,5 @@ def test_an_index_that_a_cut_takes_out_of_the_definition_is_known(suite):
     done = suite.pytest(scenario, f"--dbms={MARIADB}", "-k", "after_ddl and index-defaults")
     assert done.result["verdict"] == "known", done.output
     (damage,) = [each for each in done.result["findings"] if each["kind"] == "corruption"]
-    assert "indexes inside InnoDB" in damage["message"]
+    assert "indexes inside InnoDB" in " ".join(damage["details"])
     assert (damage["objects"], damage["causes"]) == (["ddl.t"], ["unsynced_directory"])

@@ -9,7 +9,11 @@ from pullplug.errors import PullplugError
 from support.runs import MARIADB, STEADY
 from support.stored import BUNDLE
 
-NO_BINLOG = (f"--dbms={MARIADB}", "--dbms-set=skip_log_bin=1")
+NO_BINLOG = (
+    f"--dbms={MARIADB}",
+    "--dbms-set=skip_log_bin=1",
+    "--accept-known=unsynced_directory_mariadb",
+)
 TABLES = '["CREATE TABLE a (id INT PRIMARY KEY)", "CREATE TABLE b (id INT PRIMARY KEY)"]'
 
 
@@ -49,6 +53,14 @@ def test_a_cut_s_own_model_wins_over_the_option_which_wins_over_the_file_s(suite
         **dict.fromkeys(("plain", "key", "directive"), ("data-only", "pass")),
         "step": ("posix", "known"),
     }
+
+
+def test_a_listed_bug_fails_the_run_if_the_users_own_setting_lets_it_show(suite):
+    suite.write(plan(), "case.crash.toml")
+    done = suite.pytest(*NO_BINLOG[:2])
+    assert (done.status, done.result["verdict"]) == (1, "fail")
+    assert "<failure" in (done.folder / "junit.xml").read_text()
+    assert "To avoid it: Turn on log_bin" in " ".join(done.output.split())
 
 
 def test_a_synced_binlog_covers_ddl_on_ext4_and_not_under_posix(suite):

@@ -144,7 +144,7 @@ def own_steps(spec):
             (2, *app, f"--drive=./none --token {MARK}-drive 'open", "--", *SERVICE),
         ],
         "sweep": [
-            (0, "sweep", "ddl", *own, *QUICK, "--only=sync"),
+            (0, "sweep", "ddl", *own, *QUICK, "--only=sync", "--accept-known=all"),
             (1, *sweep, *SERVICE, "once", *WORDS),
             (2, *sweep, *SERVICE, "broken", *WORDS),
             (2, "recover", RUN),

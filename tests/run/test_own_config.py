@@ -111,8 +111,9 @@ def test_session_defaults_do_not_fool_the_checks(suite):
 
 def test_without_a_power_cut_the_run_is_inconclusive(suite, image):
     suite.write("[mysqld]\ninnodb_flush_log_at_trx_commit=2\n", "my.cnf")
-    options = ("-k", "redo-sync", "--dbms", image(MARIADB), "--dbms-config=my.cnf")
-    done = suite.pytest(CRASH / "test_kill_mid_commit.py", *options)
+    steps = 'steps = [{ do = "wait" }, { do = "kill" }, { do = "recover" }]'
+    suite.write(f'{steps}\n[[workloads]]\nkind = "ledger"\n', "kill.crash.toml")
+    done = suite.pytest("kill.crash.toml", "--dbms", image(MARIADB), "--dbms-config=my.cnf")
     assert done.status == 1
     assert [r["verdict"] for r in done.results] == ["pass", "inconclusive"]
     first, kill, change = answer_of(done)[:3]

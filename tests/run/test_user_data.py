@@ -1,7 +1,7 @@
 """The user's own data on real servers: all damage is found, and nothing else."""
 
 import pytest
-from object_damage import damages_for, is_caught, send
+from object_damage import damages_for, is_caught, send, send_unseen
 
 from pullplug import Before, Ledger
 from pullplug.errors import PullplugError, ServerFailed
@@ -26,7 +26,7 @@ def test_every_kind_of_object_survives_and_its_damage_is_found(open_lab, spec):
 
     server.record()
     for damage in reversed(damages):
-        send(lab, server, damage.harm)
+        send_unseen(lab, server, damage.harm)
     server.kill()
     server.recover()
     assert [damage.subject for damage in damages if not is_caught(damage, lab.findings)] == []

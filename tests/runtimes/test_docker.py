@@ -30,16 +30,17 @@ def leftovers(api, owner):
     return [*api.containers(all=True, filters=ours), *volumes, *api.networks(filters=ours)]
 
 
-def test_kill_scenarios_pass_on_each_family(suite, image):
+def test_a_kill_loses_nothing_on_each_family_and_a_missed_crash_point_is_no_pass(suite, image):
     servers = [f"--dbms={spec}={image(spec)}" for spec in DEFAULTS]
     chosen = "test_kill_mid_commit and not standalone and (redo-sync or journal-sync)"
     # A kill may cut a binlog write short, and MariaDB does not mend that, so it gets no binlog.
     options = ("-k", chosen, "--dbms-set=mariadb:skip_log_bin")
     done = suite.pytest(CRASH / "test_kill_mid_commit.py", *options, *servers)
-    assert done.status == 0, done.output
+    assert done.status == 1, done.output
     assert {r["dbms"]["family"] for r in done.results} == {"mysql", "mariadb", "mongodb"}
     for result in done.results:
-        assert result["verdict"] == "pass"
+        assert (result["verdict"], result["findings"]) == ("inconclusive", [])
+        assert "the kill was timed by progress" in result["summary"]
         assert result["ops"]["acknowledged"] >= 500
         assert result["ops"]["lost"] == 0
         assert "SIGKILL" in result["faults"][0]["evidence"]
@@ -182,7 +183,10 @@ def test_nothing_outlives_a_killed_pytest(suite, image, docker, tmp_path):
 
 @pytest.mark.parametrize("spec", [MARIADB, MYSQL])
 def test_a_power_cut_works_on_an_unpacked_image(suite, image, tmp_path, spec):
-    cases = [CRASH / "test_controls.py::test_unsynced_redo_is_lost", CRASH / "test_power_cut.py"]
+    cases = [
+        CRASH / "test_controls.py::test_unsynced_redo_is_lost",
+        CRASH / "test_power_cut.py::test_power_cut",
+    ]
     options = ["--dbms", image(spec), "--dbms-runtime=native", "-k", "not pages", "--require=tap"]
     done = suite.pytest(*cases, *options, env={"PULLPLUG_CACHE": tmp_path / "cache"})
     assert done.status == 0, done.output

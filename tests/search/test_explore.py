@@ -173,7 +173,7 @@ def test_a_wrong_corpus_leaves_no_report(suite):
 def test_a_loss_among_generated_statements_is_written_as_a_case_that_fails(suite):
     settings = [f"--dbms-set={each}" for each in LOSSY]
     search = ("--seed=1", "--until=lost_write", "--shrink-minutes=0", "--minutes=10")
-    done = suite.pullplug("explore", "--dbms", MARIADB, *settings, *search)
+    done = suite.pullplug("explore", "--dbms", MARIADB, *settings, *search, "--accept-known=all")
     assert done.status == 1 and "innodb_flush_log_at_trx_commit=0" in done.output, done.output
     (plan,) = (suite.folder / "found").glob("mariadb-*-seed1-lost_write.crash.toml")
     live = suite.pytest(plan, "--dbms", MARIADB)

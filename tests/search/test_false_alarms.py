@@ -75,23 +75,6 @@ CASES = {
         ],
         "even before the fault: t: ",
     ),
-    "a table that a procedure makes for a while": (
-        MARIADB,
-        BINLOG_SYNC,
-        [f"CREATE PROCEDURE p() BEGIN {TABLE}; DROP TABLE t; END", "CALL p()"],
-        "may commit more than once",
-    ),
-    "a row that a procedure writes through a view for a while": (
-        MARIADB,
-        BINLOG_SYNC,
-        [
-            TABLE,
-            "CREATE VIEW v AS SELECT id FROM t",
-            "CREATE PROCEDURE p() BEGIN INSERT INTO v VALUES (1); DELETE FROM v; END",
-            "CALL p()",
-        ],
-        "may commit more than once",
-    ),
 }
 
 
@@ -107,6 +90,18 @@ def test_what_no_server_promises_is_listed_and_not_failed(suite, server, point, 
     done = crash(suite, server, statements, point)
     assert done.result["verdict"] == "pass", done.output
     assert why in json.dumps(done.result["left_out"])
+
+
+@pytest.mark.parametrize(
+    "body",
+    ["CREATE TABLE u (id INT); DROP TABLE u", "INSERT INTO v VALUES (1); DELETE FROM v"],
+    ids=["a table", "a row through a view"],
+)
+def test_what_a_procedure_makes_for_a_while_is_judged_and_is_no_harm(suite, body):
+    view = "CREATE VIEW v AS SELECT id FROM t"
+    statements = [TABLE, view, f"CREATE PROCEDURE p() BEGIN {body}; END", "CALL p()"]
+    done = crash(suite, MARIADB, statements, BINLOG_SYNC)
+    assert (done.result["verdict"], done.result["left_out"]) == ("pass", []), done.output
 
 
 def test_recovery_may_log_the_drop_of_a_table_that_was_not_there(suite):

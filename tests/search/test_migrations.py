@@ -81,7 +81,9 @@ def test_mariadb_as_it_is_shipped_is_harmed_by_a_cut_and_each_schema_has_its_way
     assert {each["binlog"] for each in whole.values()} == {"is off"}
     assert any("shop.orders" in " ".join(each["harm"]) for each in outcomes(done))
     assert "does not sync the directory after DDL" in done.output
-    assert "A crash in this migration can do harm" in done.output
+    assert done.status == 1 and "--accept-known unsynced_directory_mariadb" in " ".join(
+        done.output.split()
+    )
     assert done.results[-1]["config"]["files"][0].endswith("my.cnf")
     assert done.results[-1]["compared"]["rows"] == ROWS
     assert fingerprint(shop.folder / "dump.sql") == before
