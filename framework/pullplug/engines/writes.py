@@ -3,7 +3,7 @@
 import threading
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 Name = tuple[str, str]
 """A database and an object in it, in lower case."""
@@ -44,6 +44,12 @@ class Writes:
     def drop(self, *names: Name) -> None:
         self.definitions.update(names)
         self.dropped.update(names)
+
+    def holding_definitions(self) -> "Writes":
+        """The same, if an object that is altered or dropped is to count as harmed."""
+        return replace(
+            self, created=self.created | self.definitions, definitions=set(), dropped=set()
+        )
 
     def include(self, other: "Writes") -> None:
         with _LOCK:

@@ -184,7 +184,7 @@ class UserData:
         if now and held:
             made_since = now.objects.keys() - held.objects.keys()
             held = dataclasses.replace(held, ignored=held.ignored | made_since)
-        since_record = self._written.pop(node.name, Writes())
+        since_record = self._written.pop(node.name, Writes()).holding_definitions()
         for earlier, writes in ((held, self.held.writes), (expected, since_record)):
             if not (earlier and now):
                 continue
