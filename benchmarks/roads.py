@@ -102,7 +102,7 @@ def _files_and_words(road: str, statements: list[str]) -> tuple[dict[str, str], 
 
 def _results(road: str, wrapping: str, is_harmed: bool) -> list[Result]:
     files, words = _files_and_words(road, WRAPPINGS[wrapping])
-    database = "shop" if "shop.sql" in files else "pullplug"
+    database = "shop" if "shop.sql" in files else "ddl" if road == "sweep" else "pullplug"
     harms = "; ".join(HARMS.values()).format(database) if is_harmed else "DO 0"
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -119,7 +119,7 @@ def _mistakes(road: str, wrapping: str) -> Iterator[str]:
         yield from [f"{result.verdict} with no harm: {result.summary}"] * result.verdict.red
     results = _results(road, wrapping, is_harmed=True)
     red = (finding for result in results for finding in result.findings if finding.is_red)
-    seen = {(h.subject.removeprefix("shop."), h.change) for each in red for h in each.harms}
+    seen = {(h.subject.rpartition(".")[2], h.change) for each in red for h in each.harms}
     yield from (f"missed {table} ({change})" for table, change in HARMS.keys() - seen)
 
 
