@@ -20,9 +20,11 @@ def test_a_key_that_is_lost_under_a_lock_fails_a_migration_unless_it_is_accepted
 
 
 def test_a_sweep_that_runs_out_of_time_names_what_it_left(suite):
-    inserts = "".join(f"INSERT INTO t VALUES ({n});\n" for n in range(150))
+    inserts = "".join(f"INSERT INTO t VALUES ({n});\n" for n in range(30))
     suite.write(f"CREATE TABLE t (id INT PRIMARY KEY);\n-- pullplug: sweep\n{inserts}", "a.sql")
-    done = suite.pullplug("sweep", "a.sql", "--dbms", MARIADB, "--jobs=1", "--minutes=0.4")
+    suite.write("DO SLEEP(1);\n", "init")  # So no machine gets through all the states.
+    options = ["--jobs=1", "--minutes=0.4", f"--dbms-set=init_file={suite.folder}/init"]
+    done = suite.pullplug("sweep", "a.sql", "--dbms", MARIADB, *options)
     (left,) = (result for result in done.results if result["id"].endswith("::uncovered"))
     assert (done.status, left["verdict"]) == (1, "inconclusive")
     assert "INSERT INTO t VALUES" in left["summary"]

@@ -23,8 +23,10 @@ def test_the_posix_model_explains_what_it_does_to_a_binlog(suite):
 
 
 def test_a_redo_log_that_is_not_synced_fails_though_the_binlog_would_hide_it(suite):
-    case, unsynced = f"{POWER_CUT}::test_power_cut_without_a_binlog", "debug_no_sync=ON"
-    result = suite.pytest(case, "--dbms", MARIADB, "--dbms-set", unsynced).result
+    case = f"{POWER_CUT}::test_power_cut_without_a_binlog"
+    unsynced, seldom = "innodb_flush_log_at_trx_commit=2", "innodb_flush_log_at_timeout=2700"
+    settings = (f"--dbms-set={each}" for each in (unsynced, seldom))
+    result = suite.pytest(case, "--dbms", MARIADB, *settings).result
     assert (result["verdict"], blamed(result)) == ("fail", {unsynced})
 
 

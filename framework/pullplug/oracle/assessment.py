@@ -9,9 +9,9 @@ from pullplug.engines.statements import Effect, effect_of, text_of
 from pullplug.history.events import Difference
 from pullplug.oracle.comparison import Comparison, size_of
 from pullplug.oracle.row_sets import RowSet
-from pullplug.oracle.snapshot import Snapshot
+from pullplug.oracle.snapshot import Snapshot, consequences
 from pullplug.oracle.stages import Promise, Sent, Stage
-from pullplug.results.harm import Change
+from pullplug.results.harm import Change, Harm
 from pullplug.text import listed, shortened
 
 # Of steps that a quick look cannot tell apart, this many are compared in full.
@@ -49,6 +49,12 @@ class Assessment:
     @property
     def own_differences(self) -> list[Difference]:
         return [each for label in self.comparison.mixed for each in self.comparison.nearer(label)]
+
+    @property
+    def own_harms(self) -> list[Harm]:
+        """A trigger or a view that fails only because its table does is no further harm."""
+        following = consequences(self.own_differences, self.comparison.objects)
+        return [each.harm for each in self.own_differences if each.subject not in following]
 
     @property
     def doubt(self) -> str:

@@ -34,7 +34,11 @@ def sort_differences(earlier: Snapshot, now: Snapshot, writes: Writes) -> Sorted
         label = difference.subject
         item = now.objects.get(label) or earlier.objects[label]
         if not (harm := unexplained(difference, item, writes)):
-            found.explained.append(label)
+            # A foreign key follows its parent's new name, and the table is compared all the same.
+            is_defined = covers(writes.definitions, item.database, item.name)
+            found.explained += (
+                [label] if is_defined or difference.change != Change.DEFINITION else []
+            )
         elif writes.is_unknown and not (harm.change in _BROKEN and item.kind == ObjectKind.TABLE):
             found.unjudged.append(label)
         else:

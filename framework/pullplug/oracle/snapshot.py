@@ -56,10 +56,11 @@ class Snapshot:
             if not item.database and item.kind not in but and label not in self.ignored:
                 self.ignored.add(label) if item.built_in else self.leave_out(label, reason)
 
-    def amount(self) -> Amount:
+    def amount(self, without_rows_of: Collection[str] = ()) -> Amount:
         """How much of the user's own a comparison with this reading covers."""
         own = [k for k, item in self.objects.items() if not item.built_in and k not in self.ignored]
-        return Amount(sum(len(self.rows.get(label, ())) for label in own), len(own))
+        rows = (self.rows.get(label, ()) for label in own if label not in without_rows_of)
+        return Amount(sum(map(len, rows)), len(own))
 
     def unusable(self) -> set[str]:
         return {label for label, item in self.objects.items() if item.error}

@@ -147,7 +147,7 @@ class StageCheck:
             owners = [stem, table] if stem.startswith("#sql") and table else [stem]
             names[stem] = [f"{database}.{owner}" for owner in owners]
         causes, evidence = sort_marks(self._shared_marks(comparison))
-        harms = [each.harm for each in assessment.own_differences]
+        harms = assessment.own_harms
         yield SchemaRead(
             self._node.name,
             text,

@@ -191,8 +191,7 @@ class UserData:
             outcome = sort_differences(earlier, now, writes)
             found = {each.subject: each for each in outcome.harm} | found
             objects = earlier.objects | objects | now.objects
-            in_part = {*outcome.explained, *outcome.unjudged}
-            amount = dataclasses.replace(earlier, ignored=earlier.ignored | in_part).amount()
+            amount = earlier.amount(without_rows_of=[*outcome.explained, *outcome.unjudged])
             left_out += earlier.left_out_against(now)
             if earlier is (expected or held):  # A record covers what has changed before it.
                 left_out += [LeftOut(label, _CHANGED) for label in dict.fromkeys(outcome.explained)]
