@@ -4,7 +4,7 @@ import pytest
 
 from pullplug.engines.contents import ObjectKind, StoredObject
 from pullplug.engines.mongo.written import writes_of
-from pullplug.engines.sql.written import StatementWatcher
+from pullplug.engines.sql.written import StatementWatcher, with_consequences
 from pullplug.engines.writes import Writes
 from pullplug.history.events import Difference
 from pullplug.oracle.own_writes import unexplained
@@ -23,6 +23,7 @@ HARMS = {
     "unreadable": Difference("shop.orders", Change.UNUSABLE),
 }
 CHANGED = {"one row changed", "two rows changed"}
+ANY_ROWS = {*CHANGED, "emptied", "one row gone", "one row more"}
 
 
 def excused(writes):
@@ -42,6 +43,9 @@ def excused(writes):
         ("ALTER TABLE orders ADD INDEX (total)", 0, {"another definition", *CHANGED}),
         ("CREATE VIEW big AS SELECT * FROM orders", 0, {"another definition"}),
         ("DROP TABLE orders", 0, HARMS.keys() - {"unreadable"}),
+        ("DROP TEMPORARY TABLE orders", 0, set()),
+        ("ALTER TABLE orders ADD PARTITION (PARTITION p)", 0, {"another definition", *CHANGED}),
+        ("ANALYZE DELETE FROM orders", 1, ANY_ROWS),
         ("UPDATE other SET v = 1", 1000, set()),
     ],
 )
@@ -55,13 +59,40 @@ def test_sql(statement, rows, expected):
 
 @pytest.mark.no_server
 @pytest.mark.parametrize(
+    ("end", "expected"), [("", set()), ("ROLLBACK", set()), ("COMMIT", {"one row gone"})]
+)
+def test_a_write_counts_from_its_commit(end, expected):
+    watcher = StatementWatcher([writes := Writes()], "shop")
+    for statement, rows in [("BEGIN", 0), ("DELETE FROM orders", 1), (end or "SELECT 1", 0)]:
+        watcher(statement)
+        watcher.answered(rows, in_transaction=statement != end)
+    assert excused(writes) == expected
+
+
+@pytest.mark.no_server
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("SELECT COUNT(*) FROM orders", set()),
+        ("BEGIN IF n THEN INSERT INTO orders VALUES (1); END IF; END", {"one row more"}),
+    ],
+)
+def test_a_routine_excuses_what_its_statements_can_do(body, expected):
+    routine = StoredObject(ObjectKind.PROCEDURE, "shop", "work")
+    routine.definition = f"CREATE PROCEDURE work() {body}"
+    StatementWatcher([writes := Writes()], "shop")("CALL work()")
+    assert excused(with_consequences(writes, [ORDERS, routine])) == expected
+
+
+@pytest.mark.no_server
+@pytest.mark.parametrize(
     ("command", "expected"),
     [
         ({"insert": "orders"}, {"one row more"}),
         ({"createIndexes": "orders"}, {"another definition"}),
         ({"aggregate": "orders", "pipeline": [{"$match": {}}]}, set()),
         ({"aggregate": "orders", "pipeline": [{"$merge": {"into": "totals"}}]}, set()),
-        ({"aggregate": "new", "pipeline": [{"$out": "orders"}]}, HARMS.keys() - {"unreadable"}),
+        ({"aggregate": "new", "pipeline": [{"$out": "orders"}]}, ANY_ROWS),
     ],
 )
 def test_mongodb(command, expected):

@@ -28,3 +28,13 @@ def test_a_sweep_that_runs_out_of_time_names_what_it_left(suite):
     (left,) = (result for result in done.results if result["id"].endswith("::uncovered"))
     assert (done.status, left["verdict"]) == (1, "inconclusive")
     assert "INSERT INTO t VALUES" in left["summary"]
+
+
+def test_a_search_that_goes_on_stays_red(suite):
+    suite.write("CREATE TABLE t (id INT PRIMARY KEY);\nINSERT INTO t VALUES (1);\n", "a.test")
+    lossy = ("skip_log_bin=1", "innodb_flush_log_at_trx_commit=0", "innodb_flush_log_at_timeout=99")
+    words = ["explore", "--corpus=.", "--dbms", MARIADB, "--live-runs=0", "--shrink-minutes=0"]
+    words += [f"--dbms-set={setting}" for setting in lossy]
+    assert suite.pullplug(*words).status == 1
+    again = suite.pullplug(*words)
+    assert again.status == 1 and "Earlier searches left" in again.output

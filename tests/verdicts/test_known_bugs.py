@@ -39,6 +39,8 @@ CAN_DO = {
         *("converted_table_gone", "replaced_table_gone"),
     },
     "one row changed": {"instant_drop_column", "stale_redo"},
+    # Each of the tables must bear the mark of these.
+    "many tables harmed": {"unlinked_drop", "empty_par"},
     "constraint lost": {"foreign_key_lost", "foreign_key_retargeted"},
 }
 

@@ -57,3 +57,24 @@ def test_a_key_of_endless_parts_is_refused(tmp_path):
     (plan := tmp_path / "a.crash.toml").write_text("a." * 20_000 + "a = 1\n")
     with pytest.raises(PullplugError, match="more than 100 parts"):
         read_plan(plan)
+
+
+PERSISTED = """
+import shutil
+
+def test_it(lab, tmp_path):
+    first = lab.server()
+    db = first.sql()
+    db.execute("CREATE TABLE t (id INT PRIMARY KEY)")
+    db.execute("SET PERSIST innodb_flush_log_at_trx_commit = 2")
+    first.stop()
+    shutil.copytree(first.datadir, "original")
+"""
+
+
+def test_a_datadirs_persisted_setting_is_the_one_that_is_tested(suite):
+    suite.write(PERSISTED, "test_make.py")
+    suite.pytest("test_make.py", "--dbms", MYSQL)
+    suite.write("CREATE TABLE u (id INT);\n", "a.crash.sql")
+    result = suite.pytest("a.crash.sql", "--dbms", MYSQL, "--dbms-data=original").result
+    assert result["settings"]["innodb_flush_log_at_trx_commit"] == "2"

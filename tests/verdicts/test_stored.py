@@ -25,7 +25,9 @@ def untyped(finding):
 
 
 @pytest.mark.parametrize(
-    "folder", [RUN, SAMPLES / "run-2", CHECKOUT / "reports" / "example"], ids=lambda path: path.name
+    "folder",
+    [RUN, SAMPLES / "run-2", SAMPLES / "run-3", CHECKOUT / "reports" / "example"],
+    ids=lambda path: path.name,
 )
 def test_stored_histories_give_their_stored_results(folder):
     run = read_run(folder)

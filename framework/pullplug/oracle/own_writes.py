@@ -14,6 +14,7 @@ from pullplug.results.harm import Change
 
 # In such a table, one write can add, change and remove other rows than its own.
 _MOVES_ROWS = re.compile(r"SYSTEM VERSIONING|PERIOD FOR|capped|expireAfterSeconds|timeseries")
+_NO_ROLLBACK = re.compile(r"^\) ENGINE=(?!InnoDB|ROCKSDB)", re.M)
 _BROKEN = (Change.UNUSABLE, Change.FAILS_CHECK)
 
 
@@ -21,13 +22,19 @@ _BROKEN = (Change.UNUSABLE, Change.FAILS_CHECK)
 class Sorted:
     harm: list[Difference] = field(default_factory=list)
     explained: list[str] = field(default_factory=list)
-    """The objects that differ by no more than the scenario's writes can account for."""
+    """The objects that the scenario has written to, or that differ only through that."""
     unjudged: list[str] = field(default_factory=list)
     """Those that only a command of unknown reach could account for."""
 
 
 def sort_differences(earlier: Snapshot, now: Snapshot, writes: Writes) -> Sorted:
     differences, found = list(earlier.differences(now)), Sorted()
+    # A write that was lost leaves no difference.
+    counts = (writes.added, writes.changed, writes.removed)
+    tables = (earlier.objects[label] for label in earlier.rows if label not in earlier.ignored)
+    found.explained = [
+        t.label for t in tables if any(rows_of(n, t.database, t.name) for n in counts)
+    ]
     if differences:
         writes = with_consequences(writes, (*earlier.objects.values(), *now.objects.values()))
     for difference in differences:
@@ -43,6 +50,7 @@ def sort_differences(earlier: Snapshot, now: Snapshot, writes: Writes) -> Sorted
             found.unjudged.append(label)
         else:
             found.harm.append(harm)
+    found.explained = sorted({*found.explained} - {harm.subject for harm in found.harm})
     return found
 
 
@@ -59,7 +67,8 @@ def unexplained(found: Difference, item: StoredObject, writes: Writes) -> Differ
         is_explained = True
     elif found.change == Change.ROWS:
         moves_rows = (is_written or is_defined) and _MOVES_ROWS.search(item.definition)
-        return None if moves_rows else _rows_past_the_writes(found, item, writes)
+        is_never_undone = is_written and _NO_ROLLBACK.search(item.definition)
+        return None if moves_rows or is_never_undone else _rows_past_the_writes(found, item, writes)
     elif found.change == Change.DEFINITION:
         is_explained = is_defined or covers(writes.dependents, *name)
     else:

@@ -31,12 +31,12 @@ from pullplug.run.held_data import HeldData
 from pullplug.text import Progress, counted, some
 
 _CHANGED = (
-    "the scenario itself changed it, and it differs by no more than that can explain. Call "
-    "record() just before a fault to compare all of it"
+    "the scenario itself changed it, so only what that cannot explain counts as harm. "
+    "Call record() just before a fault to compare all of it"
 )
 _UNSEEN = (
     "{} has changed, and that may be harm or the work of a command whose writes cannot be told, "
-    "such as EXECUTE or a program on the server's socket. Call record() after that command."
+    "such as EXECUTE, applyOps or a program on the server's socket. Call record() after that command."
 )
 
 
@@ -194,7 +194,7 @@ class UserData:
             amount = earlier.amount(without_rows_of=[*outcome.explained, *outcome.unjudged])
             left_out += earlier.left_out_against(now)
             if earlier is (expected or held):  # A record covers what has changed before it.
-                left_out += [LeftOut(label, _CHANGED) for label in dict.fromkeys(outcome.explained)]
+                left_out += [LeftOut(label, _CHANGED) for label in outcome.explained]
                 yield from (
                     [Unjudged(_UNSEEN.format(outcome.unjudged[0]))] if outcome.unjudged else []
                 )

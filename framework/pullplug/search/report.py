@@ -164,7 +164,7 @@ class SweepReport:
 
     def add_uncovered(self, name: str, states: int, statements: list[str]) -> None:
         """--minutes ran out before these states had their turn."""
-        where = f", in {listed([f'`{shortened(each)}`' for each in statements])}" * bool(statements)
+        where = f", in {listed([f'`{shortened(s)}`' for s in statements])}" if statements else ""
         summary = (
             f"--minutes ran out with {counted(states, 'crash state')} not judged{where}. Give "
             "more --minutes or --jobs, or share the work with --shard."

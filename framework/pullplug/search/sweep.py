@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
-from pullplug.engines.statements import text_of
+from pullplug.engines.statements import Effect, text_of
 from pullplug.errors import PullplugError
 from pullplug.reports.sweeps import OTHER_SHARDS
 from pullplug.results.model import Result, Verdict
@@ -19,7 +19,7 @@ from pullplug.search.live import plan_of, run_live
 from pullplug.search.migration import POINTS_OF_A_KIND
 from pullplug.search.report import Passes, SweepReport
 from pullplug.search.states.points import SeenPoint
-from pullplug.search.states.record import State
+from pullplug.search.states.record import Record, State
 from pullplug.search.states.recoverer import Judged, Material, evidence_in
 from pullplug.search.states.sweeper import Progress, Reach, Sweeper
 
@@ -28,7 +28,8 @@ _FOLLOW_UP_SHARE = 0.25
 _MOST_FOLLOW_UP_SECONDS = 180
 THINNED = (
     f"of each long run of like calls, {POINTS_OF_A_KIND} come first: the first, the last and some "
-    "between. The others get the time that is left. --all-points requires every one"
+    "between. If none of those fails, the others get the time that is left. "
+    "--all-points requires every one"
 )
 
 
@@ -83,6 +84,7 @@ class SweepRun:
         budget = self.sweeper.options.deadlines.budget
         assert budget
         reach, end = self.reach, budget.end
+        reach = replace(reach, why_not=lambda point: self._why_not(point, material.record))
         kept = min(_FOLLOW_UP_SHARE * budget.left(), _MOST_FOLLOW_UP_SECONDS) * self.keeps_time
         if self.sweeper.options.real_fs:
             reach = replace(reach, live_cut=lambda state: self._cut_live(action, material, state))
@@ -123,6 +125,14 @@ class SweepRun:
             depth=self.reach.depth,
             maps=[call_map(points, self.progress.verdicts, str(shard))] if points else [],
         )
+
+    def _why_not(self, point: SeenPoint, record: Record) -> str:
+        """Where a statement can commit more than once, each sync may be a commit of its own."""
+        reason = self.reach.why_not(point)
+        if reason == THINNED and point.call == "sync" and point.statement >= 0:
+            sent = record.statements[point.statement]
+            return "" if sent.parts or sent.effect == Effect.SEVERAL else reason
+        return reason
 
     def _cut_live(self, action: Action, material: Material, state: State) -> Judged:
         plan = plan_of(action, material.record, state, optional=True)

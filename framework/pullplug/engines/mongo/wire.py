@@ -71,8 +71,7 @@ class MongoConversation:
             return Request(message)
         text = f"{name} {target}" if isinstance(target, str) else name
         changes = writes_of(command, ANY)
-        makes_output = self._name in ("aggregate", "mapreduce") and bool(changes.dropped)
-        is_write = bool(changes.rows) or changes.is_unknown or makes_output
+        is_write = bool(changes.rows) or changes.is_unknown
         writes: tuple[str, ...] = (text,) if is_write else ()
         if self._in_transaction:
             session = command["lsid"].raw

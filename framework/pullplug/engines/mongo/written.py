@@ -37,7 +37,7 @@ def writes_of(command: Mapping[str, Any], database: str) -> Writes:
         names = (str(command.get(key)).lower().partition(".") for key in (name, "to"))
         writes.drop(*((within, collection) for within, _, collection in names))
     elif output := _output_of(word, command):
-        writes.drop((ANY, output.lower()))
+        writes.count([(ANY, output.lower())], ANY_WAY)
     elif word.endswith(_OF_ACCOUNTS):
         writes.definitions.add(SERVER)
     writes.is_unknown = word in _OF_ANYTHING

@@ -24,16 +24,26 @@ _TARGETS = {
 _HARMLESS = re.compile(
     r"(SELECT|SET(?!\s+(PASSWORD|DEFAULT|PERSIST|STATEMENT))|DO|SHOW|EXPLAIN|DESC|DESCRIBE|START"
     r"|BEGIN(?!\s+NOT)|COMMIT|ROLLBACK|SAVEPOINT|RELEASE|LOCK|UNLOCK|FLUSH|KILL|CHECK|CHECKSUM"
-    r"|ANALYZE\s+TABLE|TABLE|HANDLER|PURGE)\b|\(",
+    r"|ANALYZE\s+TABLE|DROP\s+TEMPORARY|TABLE|HANDLER|PURGE)\b|\(",
     re.I,
 )
 _WAYS = {"INSERT": ("added",), "UPDATE": ("changed",), "DELETE": ("removed",)}
 _COUNTED_BY_THE_SERVER = (*_WAYS, "REPLACE")
-_STAYS_OPEN = (*_COUNTED_BY_THE_SERVER, "SELECT", "SHOW", "ROLLBACK")
+_STAYS_OPEN = (*_COUNTED_BY_THE_SERVER, "SELECT", "SHOW", "ROLLBACK", "SAVEPOINT", "RELEASE")
+_RUN_BY_ANALYZE = re.compile(
+    r"ANALYZE\s+(FORMAT\s*=\s*\w+\s+)?(UPDATE|DELETE|INSERT|REPLACE)\b", re.I
+)
+_INNER_WRITE = re.compile(
+    r"\b(?=((?:INSERT|REPLACE|UPDATE|DELETE|TRUNCATE|LOAD|CALL|CREATE|ALTER|DROP|RENAME|EXECUTE)"
+    r"\b(?!\s*\()[^;]*))",
+    re.I,
+)
+_HEAD = re.compile(r".*?\b(PROCEDURE|FUNCTION|EVENT|PACKAGE|FOR\s+EACH\s+ROW)\b", re.I | re.S)
 _KEEPS_TABLES = ("CREATE", "ALTER", "DROP", "GRANT", "REVOKE", "OPTIMIZE", "ANALYZE")
 _TAKES_ROWS = re.compile(
     r"\b(DROP|REPLACE)\s+(TEMPORARY\s+)?(TABLES?|DATABASE|SCHEMA|SEQUENCE)\b"
-    r"|\bRENAME\b(?!\s+(COLUMN|INDEX|KEY))|\b(PARTITION|IGNORE|TABLESPACE|BLACKHOLE|VERSIONING)\b",
+    r"|\bRENAME\b(?!\s+(COLUMN|INDEX|KEY))|\b(IGNORE|TABLESPACE|BLACKHOLE|VERSIONING)\b"
+    r"|\b(DROP|TRUNCATE|EXCHANGE|CONVERT|REPAIR|TO)\s+PARTITION\b",
     re.I,
 )
 _NEW_TABLE = re.compile(r"CREATE\s+(TEMPORARY\s+)?TABLE\b", re.I)
@@ -56,29 +66,39 @@ class StatementWatcher:
         self._log, self._database = log, database
         self._latest = ("", 0)
         self._uncommitted: list[tuple[str, int, int]] = []
-        """Each statement, its count of rows, and how many of the log's readings it came after."""
+        """Each statement, its count of rows, and how many of the log's readings know of it."""
 
     def __call__(self, statement: str | bytes) -> None:
         text = statement if isinstance(statement, str) else statement.decode(errors="replace")
         self._latest = text, len(self._log)
         if self._log or "USE" in text[:200].upper():
             self._note(text, UNCOUNTED, self._log)
-        if self._uncommitted and verb(text[:200].encode(errors="replace")) not in _STAYS_OPEN:
-            # It may commit writes that a later reading could not see.
-            for earlier, rows, readings in self._uncommitted:
-                if later := self._log[readings:]:
-                    self._note(earlier, rows, later)
-            self._uncommitted = [(s, rows, len(self._log)) for s, rows, _ in self._uncommitted]
+        if self._uncommitted and _verb(text) not in _STAYS_OPEN:
+            self._may_commit()
 
     def answered(self, rows: int, in_transaction: bool) -> None:
         """The server has said how many rows the latest statement touched."""
         text, readings = self._latest
-        if readings and ";" not in _without_texts(text).rstrip("; \t\r\n"):
-            self._note(text, rows - UNCOUNTED, self._log[:readings])
+        if not (readings or in_transaction or self._uncommitted):
+            return
+        is_counted = _verb(text) in _COUNTED_BY_THE_SERVER
+        if is_counted and (";" not in text or ";" not in _without_texts(text).rstrip("; \t\r\n")):
+            # Until its commit, a write excuses nothing in a table that has transactions.
+            if readings:
+                self._note(text, (0 if in_transaction else rows) - UNCOUNTED, self._log[:readings])
+            self._uncommitted += [(text, rows, 0)] if in_transaction else []
+        elif in_transaction and _verb(text) not in ("SELECT", "BEGIN"):
+            self._uncommitted.append((text, UNCOUNTED, readings))
         if not in_transaction:
+            if _verb(text) != "ROLLBACK":
+                self._may_commit()
             self._uncommitted = []
-        elif rows:
-            self._uncommitted.append((text, rows, readings))
+
+    def _may_commit(self) -> None:
+        for text, rows, readings in self._uncommitted:
+            if untold := self._log[readings:]:
+                self._note(text, rows, untold)
+        self._uncommitted = [(text, rows, len(self._log)) for text, rows, _ in self._uncommitted]
 
     def _note(self, request: str, rows: int, readings: WriteLog) -> None:
         for text in _without_texts(request).split(";"):
@@ -87,7 +107,7 @@ class StatementWatcher:
                 since.include(writes)
 
     def _writes_of(self, text: str, rows: int) -> Writes:
-        writes, word = Writes(), verb(text[:200].encode(errors="replace"))
+        writes, word = Writes(), "WITH" if _RUN_BY_ANALYZE.match(text) else _verb(text)
         if word == "USE":
             self._database = ANY if self._database == ANY else _bare(text[3:].strip())
         elif _DYNAMIC.search(text[:60]) and word in ("EXECUTE", "BINLOG", "SET"):
@@ -157,9 +177,17 @@ def _follow_rows(item: StoredObject, reach: Writes) -> None:
         return
     fired_by = _FIRED_BY.findall(text)[:1] if item.kind == ObjectKind.TRIGGER else []
     if any(covers(reach.rows, *name) for name in (_own(item), *names("".join(fired_by), database))):
-        body = _FIRED_BY.split(text, 1)[-1] if fired_by else text
-        reach.count(names(_without_texts(body), database), ANY_WAY)
-        reach.is_unknown |= bool(re.search(r"\bEXECUTE\b", text, re.I))
+        if item.kind == ObjectKind.VIEW:
+            reach.count(names(_without_texts(text), database), ANY_WAY)
+            return
+        body = _HEAD.sub("", _without_texts(text), count=1)
+        reach.rows |= names(body, database, called=True)
+        for statement in _INNER_WRITE.findall(body):
+            StatementWatcher([reach], database)(statement)
+
+
+def _verb(sql: str) -> str:
+    return verb(sql[:1000].encode(errors="replace"))
 
 
 def _without_texts(sql: str) -> str:
