@@ -36,7 +36,7 @@ _CHANGED = (
 )
 _UNSEEN = (
     "{} has changed, and that may be harm or the work of a command whose writes cannot be told, "
-    "such as EXECUTE, applyOps or a program on the server's socket. Call record() after that command."
+    "such as EXECUTE, applyOps or a program on the server's socket. Call record() after it."
 )
 
 
