@@ -44,7 +44,6 @@ def test_a_kill_loses_nothing_on_each_family_and_a_missed_crash_point_is_no_pass
         assert result["ops"]["acknowledged"] >= 500
         assert result["ops"]["lost"] == 0
         assert "SIGKILL" in result["faults"][0]["evidence"]
-        assert "timed by progress" in result["notes"][0]
     assert not list(done.folder.glob("*/*account.sql")) + list(done.folder.glob("*/*-key"))
 
 

@@ -23,6 +23,8 @@ class Sorted:
     harm: list[Difference] = field(default_factory=list)
     explained: list[str] = field(default_factory=list)
     """The objects that the scenario has written to, or that differ only through that."""
+    only_added_to: list[str] = field(default_factory=list)
+    """Of those, the tables whose earlier rows must all be there still."""
     unjudged: list[str] = field(default_factory=list)
     """Those that only a command of unknown reach could account for."""
 
@@ -51,6 +53,14 @@ def sort_differences(earlier: Snapshot, now: Snapshot, writes: Writes) -> Sorted
         else:
             found.harm.append(harm)
     found.explained = sorted({*found.explained} - {harm.subject for harm in found.harm})
+    others = {*writes.dropped, *(+writes.changed), *(+writes.removed)}
+    found.only_added_to = [
+        label
+        for label in found.explained
+        if (table := earlier.objects.get(label))
+        and not covers(others, table.database, table.name)
+        and not (_MOVES_ROWS.search(table.definition) or _NO_ROLLBACK.search(table.definition))
+    ]
     return found
 
 

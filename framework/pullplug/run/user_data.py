@@ -191,7 +191,8 @@ class UserData:
             outcome = sort_differences(earlier, now, writes)
             found = {each.subject: each for each in outcome.harm} | found
             objects = earlier.objects | objects | now.objects
-            amount = earlier.amount(without_rows_of=[*outcome.explained, *outcome.unjudged])
+            in_part = {*outcome.explained, *outcome.unjudged} - {*outcome.only_added_to}
+            amount = earlier.amount(without_rows_of=in_part)
             left_out += earlier.left_out_against(now)
             if earlier is (expected or held):  # A record covers what has changed before it.
                 left_out += [LeftOut(label, _CHANGED) for label in outcome.explained]
