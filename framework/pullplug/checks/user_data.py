@@ -8,7 +8,7 @@ from pullplug.checks.checker import new_finding
 from pullplug.checks.context import CheckContext, blame_engine
 from pullplug.history.events import Compared, Difference, Hazard
 from pullplug.results.causes import Evidence, Symptom
-from pullplug.results.harm import Change
+from pullplug.results.harm import BROKEN, Change
 from pullplug.results.model import Finding, Kind
 from pullplug.text import counted
 
@@ -45,7 +45,7 @@ def check_user_data(event: Compared, context: CheckContext) -> Iterator[Finding]
 
 def _kind(found: Difference, may_lose: bool, twin: bool) -> Kind:
     """Rows alone cannot tell a lost UPDATE from damage. Under a lossy setting, it is the loss."""
-    if found.change in (Change.UNUSABLE, Change.FAILS_CHECK):
+    if found.change in BROKEN:
         return Kind.CORRUPTION
     if twin or found.change in (Change.RESULT, Change.COUNTER, Change.COUNTER_SPENT):
         return Kind.CHANGED_DATA

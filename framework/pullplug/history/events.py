@@ -6,7 +6,7 @@ from enum import StrEnum
 from msgspec import Struct, field
 
 from pullplug.results.causes import Cause, Evidence, Symptom
-from pullplug.results.harm import Change, Harm
+from pullplug.results.harm import BROKEN, Change, Harm
 from pullplug.results.isolation import Promise
 from pullplug.results.model import (
     Amount,
@@ -372,7 +372,7 @@ class Difference(Struct, frozen=True, omit_defaults=True):
     @property
     def harm(self) -> Harm:
         change, (before, after) = self.change, map("\n".join, (self.before, self.after))
-        if change in (Change.UNUSABLE, Change.FAILS_CHECK) and _BAD_PAGES.search(after):
+        if change in BROKEN and _BAD_PAGES.search(after):
             change = Change.PAGES
         lost = set(_KEY.findall(before)) - set(_KEY.findall(after))
         lacks = tuple(sorted(lost)) if change == Change.DEFINITION else ()

@@ -11,12 +11,11 @@ from pullplug.oracle.comparison import Comparison, size_of
 from pullplug.oracle.row_sets import RowSet
 from pullplug.oracle.snapshot import Snapshot, consequences
 from pullplug.oracle.stages import Promise, Sent, Stage
-from pullplug.results.harm import Change, Harm
+from pullplug.results.harm import BROKEN, Change, Harm
 from pullplug.text import listed, shortened
 
 # Of steps that a quick look cannot tell apart, this many are compared in full.
 _MOST_STEPS = 20
-_BROKEN = (Change.UNUSABLE, Change.FAILS_CHECK)
 
 
 @dataclass
@@ -149,7 +148,7 @@ def _set_aside_parts(found: Assessment, latest: Sent) -> None:
     """A statement whose commits are not known may have left a sound object in any state."""
     comparison = found.comparison
     for label in [*comparison.mixed, *comparison.harmed]:
-        if any(each.change in _BROKEN for each in comparison.from_before[label]):
+        if any(each.change in BROKEN for each in comparison.from_before[label]):
             item = comparison.now.objects.get(label)
             if not item or item.kind != ObjectKind.VIEW:
                 continue

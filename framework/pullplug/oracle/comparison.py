@@ -9,7 +9,7 @@ from pullplug.engines.contents import ObjectKind
 from pullplug.engines.sql.words import names_in
 from pullplug.history.events import Catalog, Difference
 from pullplug.oracle.snapshot import Snapshot, consequences
-from pullplug.results.harm import Change
+from pullplug.results.harm import BROKEN, Change
 
 
 class Comparison:
@@ -127,6 +127,6 @@ def _in_words(label: str, now: Snapshot, difference: Difference) -> str:
     old, new = ([x.rstrip(",") for x in side] for side in (difference.before, difference.after))
     lines = [f"has {line}" for line in new if line not in old]
     lines += [f"lacks {line}" for line in old if line not in new]
-    if difference.change in (Change.UNUSABLE, Change.FAILS_CHECK):
+    if difference.change in BROKEN:
         lines = difference.after
     return f"{difference.change.replace('_', ' ')}: {'; '.join(lines) or _brief(label, now)}"

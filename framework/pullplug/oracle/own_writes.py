@@ -10,12 +10,11 @@ from pullplug.engines.sql.written import with_consequences
 from pullplug.engines.writes import Writes, covers, rows_of
 from pullplug.history.events import Difference
 from pullplug.oracle.snapshot import Snapshot
-from pullplug.results.harm import Change
+from pullplug.results.harm import BROKEN, Change
 
 # In such a table, one write can add, change and remove other rows than its own.
 _MOVES_ROWS = re.compile(r"SYSTEM VERSIONING|PERIOD FOR|capped|expireAfterSeconds|timeseries")
 _NO_ROLLBACK = re.compile(r"^\) ENGINE=(?!InnoDB|ROCKSDB)", re.M)
-_BROKEN = (Change.UNUSABLE, Change.FAILS_CHECK)
 
 
 @dataclass
@@ -48,7 +47,7 @@ def sort_differences(earlier: Snapshot, now: Snapshot, writes: Writes) -> Sorted
             found.explained += (
                 [label] if is_defined or difference.change != Change.DEFINITION else []
             )
-        elif writes.is_unknown and not (harm.change in _BROKEN and item.kind == ObjectKind.TABLE):
+        elif writes.is_unknown and not (harm.change in BROKEN and item.kind == ObjectKind.TABLE):
             found.unjudged.append(label)
         else:
             found.harm.append(harm)
@@ -71,7 +70,7 @@ def unexplained(found: Difference, item: StoredObject, writes: Writes) -> Differ
         is_explained = is_defined or is_written or covers(writes.created, *name)
     elif item.kind != ObjectKind.TABLE:
         is_explained = is_defined or (is_written and found.change in (Change.ROWS, Change.COUNTER))
-    elif found.change in _BROKEN:
+    elif found.change in BROKEN:
         is_explained = False
     elif covers(writes.dropped, *name):
         is_explained = True

@@ -9,11 +9,11 @@ from pullplug.engines.contents import Cells, ObjectKind, StoredObject
 from pullplug.engines.sql.words import names_in, with_bare_table
 from pullplug.history.events import Difference
 from pullplug.oracle.row_sets import RowSet, RowSets
-from pullplug.results.harm import Change
+from pullplug.results.harm import BROKEN, Change
 from pullplug.results.model import Amount, LeftOut
 from pullplug.text import MAX_DETAILS
 
-_BROKEN = (Change.MISSING, Change.UNUSABLE, Change.FAILS_CHECK)
+_GONE_OR_BROKEN = (Change.MISSING, *BROKEN)
 _NAME_AND_TYPE = re.compile(r"^  (`(?:[^`]|``)*`(?: [^\s,]+(?:,\d+\))?)?|.)")
 _COUNTED = re.compile(r"(?m)^  `.*` (tiny|small|medium|big|)int\S*( unsigned)? .*AUTO_INCREMENT")
 _INTEGER_BITS = {"tiny": 8, "small": 16, "medium": 24, "": 32, "big": 64}
@@ -187,7 +187,9 @@ def consequences(
     differences: Iterable[Difference], objects: Mapping[str, StoredObject]
 ) -> set[str]:
     """The views and triggers that fail only because a table which they name is broken or gone."""
-    failing = {found.subject: found.change for found in differences if found.change in _BROKEN}
+    failing = {
+        found.subject: found.change for found in differences if found.change in _GONE_OR_BROKEN
+    }
     broken = {objects[label].name for label in failing if objects[label].kind == ObjectKind.TABLE}
     candidates = {
         label: names_in(objects[label].definition)

@@ -1,18 +1,18 @@
 """Gathers results where the run is controlled, and writes its reports."""
 
 import re
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from pathlib import Path
 
 import msgspec
 import pytest
 from _pytest.terminal import TerminalReporter
 
+from pullplug.engines.data.source import DataSource
 from pullplug.errors import PullplugError
 from pullplug.plugin import WANTED
 from pullplug.plugin.cases import scenario_name
 from pullplug.plugin.provenance import provenance
-from pullplug.plugin.run_options import read_options
 from pullplug.plugin.servers import Servers
 from pullplug.reports import terminal
 from pullplug.reports.answer.answer import answer_of
@@ -33,7 +33,9 @@ _FINISHED = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 
 
 class Collector:
-    def __init__(self, config: pytest.Config, servers: Servers, folder: Path) -> None:
+    def __init__(
+        self, config: pytest.Config, servers: Servers, folder: Path, data: Iterable[DataSource]
+    ) -> None:
         self._plugins = config.pluginmanager
         self._trouble = ""
         self._servers = servers
@@ -42,7 +44,6 @@ class Collector:
         self._run = new_run(list(map(str, config.invocation_params.args)), origin.project.known)
         asked = config.option.keep_runs
         self._keep = origin.project.keep_runs if asked is None else asked
-        data = read_options(config, folder.name).data
         open_run_folder(folder, (each.path for each in data if each.physical))
         self._writer = RunWriter(folder, self._run, origin.redactor, bool(config.option.dbms_data))
         self._writer.write()

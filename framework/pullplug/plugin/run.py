@@ -96,7 +96,7 @@ class Run:
                     self._say(f"no --dbms-data is for {label}, so it starts with no data")
                 preflight(target, self._options)
             self._say(f"--fault-seed {self._options.seed}")
-            collector = Collector(self._config, self.servers, self._folder)
+            collector = Collector(self._config, self.servers, self._folder, self._options.data)
         self._config.pluginmanager.register(collector, "pullplug-collector")
 
     def _refuse_unused_files(self) -> None:

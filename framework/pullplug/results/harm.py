@@ -24,6 +24,8 @@ class Change(StrEnum):
     BINLOG = "binlog"
 
 
+BROKEN = (Change.UNUSABLE, Change.FAILS_CHECK)
+"""The object is there, and cannot be relied on."""
 _WORDS = {
     Change.MISSING: "is missing",
     Change.EXTRA: "is there, and should not be",
