@@ -99,6 +99,18 @@ def test_mongodb(command, expected):
     assert excused(writes_of(command, "shop")) == expected
 
 
+@pytest.mark.no_server
+@pytest.mark.parametrize("in_transaction", [False, True])
+def test_a_table_with_no_rollback_is_held_to_the_count_outside_a_transaction(in_transaction):
+    table = StoredObject(ObjectKind.TABLE, "shop", "orders")
+    table.definition = "CREATE TABLE `orders` (\n) ENGINE=Aria"
+    watcher = StatementWatcher([writes := Writes()], "shop")
+    watcher("INSERT INTO orders VALUES (1)")
+    watcher.answered(1, in_transaction)
+    assert not unexplained(HARMS["one row more"], table, writes)
+    assert bool(unexplained(HARMS["emptied"], table, writes)) != in_transaction
+
+
 SCENARIO = """
 def test_it(lab, tmp_path):
     server = lab.server()

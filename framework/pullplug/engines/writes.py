@@ -23,6 +23,8 @@ class Writes:
     changed: Counter[Name] = field(default_factory=Counter)
     removed: Counter[Name] = field(default_factory=Counter)
     """At most how many rows of each table."""
+    in_transaction: set[Name] = field(default_factory=set)
+    """What was written inside one. An engine with no rollback keeps that, however it ends."""
     definitions: set[Name] = field(default_factory=set)
     """What was made, altered or dropped."""
     dropped: set[Name] = field(default_factory=set)

@@ -76,7 +76,9 @@ def unexplained(found: Difference, item: StoredObject, writes: Writes) -> Differ
         is_explained = True
     elif found.change == Change.ROWS:
         moves_rows = (is_written or is_defined) and _MOVES_ROWS.search(item.definition)
-        is_never_undone = is_written and _NO_ROLLBACK.search(item.definition)
+        is_never_undone = covers(writes.in_transaction, *name) and _NO_ROLLBACK.search(
+            item.definition
+        )
         return None if moves_rows or is_never_undone else _rows_past_the_writes(found, item, writes)
     elif found.change == Change.DEFINITION:
         is_explained = is_defined or covers(writes.dependents, *name)

@@ -64,7 +64,7 @@ class StatementWatcher:
 
     def __init__(self, log: WriteLog, database: str) -> None:
         self._log, self._database = log, database
-        self._latest = ("", 0)
+        self._latest, self._is_in_transaction = ("", 0), False
         self._uncommitted: list[tuple[str, int, int]] = []
         """Each statement, its count of rows, and how many of the log's readings know of it."""
 
@@ -78,7 +78,7 @@ class StatementWatcher:
 
     def answered(self, rows: int, in_transaction: bool) -> None:
         """The server has said how many rows the latest statement touched."""
-        text, readings = self._latest
+        (text, readings), self._is_in_transaction = self._latest, in_transaction
         if not (readings or in_transaction or self._uncommitted):
             return
         is_counted = _verb(text) in _COUNTED_BY_THE_SERVER
@@ -119,6 +119,7 @@ class StatementWatcher:
             ways = ANY_WAY if re.search(r"\bDUPLICATE\s+KEY\b", text, re.I) else _WAYS.get(word)
             counted = rows if word in _COUNTED_BY_THE_SERVER else UNCOUNTED
             writes.count(targets, ways or ANY_WAY, counted)
+            writes.in_transaction |= targets if self._is_in_transaction else set()
             writes.rows |= names(text, self._database, called=True)
             writes.is_unknown = any(database == "mysql" for database, _ in targets)
         elif _HARMLESS.match(text) or _NEW_TABLE.match(text):
