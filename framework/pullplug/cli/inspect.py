@@ -14,7 +14,7 @@ from pullplug.engines.identify import find_target
 from pullplug.errors import PullplugError, WouldNotStart
 from pullplug.nodes.startup import refusal, start_and_wait
 from pullplug.results.files import read_versioned
-from pullplug.run import kept_datadirs as evidence
+from pullplug.run import kept_datadirs
 from pullplug.run.scenario_run import ScenarioRun
 from pullplug.runtimes.scratch import empty_folder
 from pullplug.settings.options import RunOptions
@@ -29,14 +29,14 @@ def inspect(
 ) -> None:
     """Start a server on a copy of a datadir that a failure kept, and print the client command."""
     manifest = _only_manifest(folder)
-    kept = read_versioned(manifest, evidence.KeptDatadir, evidence.FORMAT)
+    kept = read_versioned(manifest, kept_datadirs.KeptDatadir, kept_datadirs.FORMAT)
     target = find_target(parse_spec(dbms or kept.dbms.spec))
     with (
         empty_folder() as logs,
-        contextlib.closing(ScenarioRun(target, RunOptions(), logs)) as experiment,
+        contextlib.closing(ScenarioRun(target, RunOptions(), logs)) as run,
     ):
         setup = target.engine.for_inspection(kept.setup)
-        node = experiment.nodes.add(setup, manifest.with_name("data"))
+        node = run.nodes.add(setup, manifest.with_name("data"))
         try:
             start_and_wait(node, False, refusal)
         except WouldNotStart as error:
@@ -52,7 +52,7 @@ def inspect(
 
 def _only_manifest(folder: Path) -> Path:
     found = sorted(
-        p for depth in ("", "*/", "*/*/") for p in folder.glob(depth + evidence.MANIFEST)
+        p for depth in ("", "*/", "*/*/") for p in folder.glob(depth + kept_datadirs.MANIFEST)
     )
     if not found:
         raise PullplugError(

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import webencodings
 
+from pullplug.decoding import decode
 from pullplug.errors import PullplugError, os_errors
 from pullplug.history.events import Outcome
 from pullplug.isolation import edn
@@ -58,7 +58,7 @@ def _text(path: Path) -> str:
         raise PullplugError(f"it cannot be unpacked: {error}") from None
     if len(raw) > MAX_BYTES:
         raise PullplugError(f"it is over {MAX_BYTES >> 30} GB, the limit for a history.")
-    return webencodings.decode(raw, "utf-8")[0]
+    return decode(raw)
 
 
 def _operations(text: str) -> tuple[str, Iterable[tuple[int, Any]]]:

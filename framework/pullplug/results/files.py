@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TypeVar
 
 import msgspec
-import webencodings
 
+from pullplug.decoding import decode
 from pullplug.errors import PullplugError, os_errors
 from pullplug.results.run import FORMAT, Run
 
@@ -64,7 +64,7 @@ def write_json(path: Path, value: object) -> None:
 def decode_versioned(content: bytes, shape: type[T], newest: int, name: object) -> T:
     """Decode JSON that has a `format` key. `name` is the file, for errors."""
     try:
-        text, _ = webencodings.decode(content, "utf-8", "strict")
+        text = decode(content, "strict")
         found = msgspec.json.decode(text, type=_Versioned).format
         if found > newest:
             raise PullplugError(

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import msgspec
-import webencodings
 
 from pullplug.bugs.policy import check_accepted
 from pullplug.builds.spec import parse_version
+from pullplug.decoding import decode
 from pullplug.engines.config.text import parse_toml
 from pullplug.engines.identity import FAMILY_NAMES, belongs
 from pullplug.errors import PullplugError
@@ -56,7 +56,7 @@ def find_project(*starts: Path) -> Project:
 
 def read_project(path: Path) -> Project | None:
     try:
-        text = webencodings.decode(path.read_bytes(), "utf-8", "strict")[0]
+        text = decode(path.read_bytes(), "strict")
         # Another tool's file is that tool's to complain of.
         tools = parse_toml(text).get("tool") if "pullplug" in text else None
         table = tools.get("pullplug") if isinstance(tools, dict) else None

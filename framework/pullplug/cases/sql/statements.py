@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from pullplug.engines.data.source import as_utf8
+from pullplug.decoding import as_utf8
 from pullplug.engines.sql import lexicon, words
 from pullplug.engines.sql.splitter import Piece, Splitter
 from pullplug.errors import PullplugError, os_errors

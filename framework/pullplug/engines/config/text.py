@@ -6,8 +6,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-import webencodings
-
+from pullplug.decoding import decode
 from pullplug.errors import PullplugError, os_errors
 
 _MOST_KEY_PARTS = 100
@@ -25,7 +24,7 @@ def read_lines(path: Path, max_megabytes: int = 1) -> list[str]:
     if len(raw) > max_megabytes << 20:
         raise PullplugError(f"{path} is over {max_megabytes} MB, the limit for such a file.")
     # Bytes of another encoding are replaced, which does no harm in a comment.
-    lines = re.split(r"\r\n|\r|\n", webencodings.decode(raw, "utf-8")[0])
+    lines = re.split(r"\r\n|\r|\n", decode(raw))
     for number, line in enumerate(lines, 1):
         if "\0" in line:
             raise PullplugError(f"{path}:{number}: this is not text. Save the file as UTF-8.")

@@ -11,8 +11,6 @@ from enum import StrEnum
 from pathlib import Path
 from typing import IO, cast
 
-import webencodings
-
 from pullplug.engines.identity import FAMILY_NAMES, MONGO_FAMILIES, belongs
 from pullplug.errors import PullplugError, os_errors
 from pullplug.zstd import zstd
@@ -102,14 +100,6 @@ def unpacked(path: Path) -> Iterator[IO[bytes]]:
                 yield cast(IO[bytes], zstd.ZstdFile(file)) if magic.startswith(_ZSTD) else file
         except (EOFError, gzip.BadGzipFile, zlib.error, UnicodeError, zstd.ZstdError) as error:
             raise PullplugError(f"{path} is damaged or cut short: {error}.") from error
-
-
-def as_utf8(file: IO[bytes]) -> Iterator[bytes]:
-    """A text file's content, a part at a time. Other bytes, as in a binary string, stay."""
-    text, _ = webencodings.iter_decode(
-        iter(lambda: file.read(1 << 20), b""), "utf-8", "surrogateescape"
-    )
-    return (str(part).encode(errors="surrogateescape") for part in text)
 
 
 def head(path: Path) -> bytes:

@@ -5,8 +5,9 @@ from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 
+from pullplug.decoding import as_utf8
 from pullplug.engines.contents import DATABASE
-from pullplug.engines.data.source import HEAD_BYTES, as_utf8, head, unpacked
+from pullplug.engines.data.source import HEAD_BYTES, head, unpacked
 from pullplug.engines.session import DatabaseError
 from pullplug.engines.sql.session import SqlSession, quote_name
 from pullplug.engines.sql.splitter import MYDUMPER_END, Splitter

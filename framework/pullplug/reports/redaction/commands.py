@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from pullplug.decoding import decode
 from pullplug.engines.safe_options import is_safe_option, is_secret_name
 from pullplug.reports.redaction.redactor import Redactor
 
@@ -112,7 +113,7 @@ def learn_command(words: Sequence[str], folder: Path, redactor: Redactor) -> Non
         with contextlib.suppress(OSError):
             is_small = path.is_file() and path.stat().st_size <= _MAX_SETTINGS_BYTES
             if is_small and (is_credentials_file(path) or not is_code(path)):
-                _learn_settings(path.read_text("utf-8-sig", "replace"), redactor)
+                _learn_settings(decode(path.read_bytes()), redactor)
 
 
 def _learn_settings(text: str, redactor: Redactor) -> None:

@@ -8,9 +8,9 @@ from typing import Any
 
 import msgspec
 import tomli_w
-import webencodings
 import yaml
 
+from pullplug.decoding import decode
 from pullplug.engines.config.mycnf import without_comment
 from pullplug.engines.config.text import parse_toml
 from pullplug.errors import PullplugError
@@ -29,7 +29,7 @@ _CHUNK_BYTES = 4 << 20
 def read_text(path: Path) -> str:
     """Read a user's file. Bytes that are not text come out again when `write_text` saves it."""
     try:
-        return webencodings.decode(path.read_bytes(), "utf-8", "surrogateescape")[0]
+        return decode(path.read_bytes(), "surrogateescape")
     except UnicodeError as error:
         raise PullplugError(f"{path} is damaged text ({error}).") from error
 
