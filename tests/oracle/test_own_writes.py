@@ -3,7 +3,7 @@
 import pytest
 
 from pullplug.engines.contents import ObjectKind, StoredObject
-from pullplug.engines.mongo.written import writes_of
+from pullplug.engines.mongo.written import as_answered, writes_of
 from pullplug.engines.sql.written import StatementWatcher, with_consequences
 from pullplug.engines.writes import Writes
 from pullplug.history.events import Difference
@@ -101,14 +101,77 @@ def test_mongodb(command, expected):
 
 @pytest.mark.no_server
 @pytest.mark.parametrize("in_transaction", [False, True])
-def test_a_table_with_no_rollback_is_held_to_the_count_outside_a_transaction(in_transaction):
+def test_a_table_with_no_rollback_is_held_to_the_count(in_transaction):
     table = StoredObject(ObjectKind.TABLE, "shop", "orders")
     table.definition = "CREATE TABLE `orders` (\n) ENGINE=Aria"
     watcher = StatementWatcher([writes := Writes()], "shop")
     watcher("INSERT INTO orders VALUES (1)")
     watcher.answered(1, in_transaction)
     assert not unexplained(HARMS["one row more"], table, writes)
-    assert bool(unexplained(HARMS["emptied"], table, writes)) != in_transaction
+    assert unexplained(HARMS["one row gone"], table, writes)
+    assert unexplained(Difference("shop.orders", Change.ROWS, new=2), table, writes)
+
+
+def after(*statements):
+    """The writes of these statements, each with its count of rows. None stands for an error."""
+    watcher, is_open = StatementWatcher([writes := Writes()], "shop"), False
+    for statement, rows in statements:
+        watcher(statement)
+        is_open = (is_open or statement == "BEGIN") and statement not in ("COMMIT", "ROLLBACK")
+        if rows is not None:
+            watcher.answered(rows, is_open)
+    return writes
+
+
+@pytest.mark.no_server
+def test_a_versioned_table_may_gain_history_and_lose_no_other_rows():
+    table = StoredObject(ObjectKind.TABLE, "shop", "orders")
+    table.definition = "CREATE TABLE `orders` (\n) ENGINE=InnoDB WITH SYSTEM VERSIONING"
+    writes = after(("UPDATE orders SET total = 1 WHERE id = 1", 1))
+    assert not unexplained(Difference("shop.orders", Change.ROWS, gone=1, new=2), table, writes)
+    assert unexplained(HARMS["emptied"], table, writes)
+
+
+@pytest.mark.no_server
+def test_a_write_of_rows_does_not_excuse_a_counter_that_went_back():
+    went_back = Difference("shop.orders", Change.COUNTER)
+    assert unexplained(went_back, ORDERS, after(("DELETE FROM orders", 1)))
+    assert not unexplained(went_back, ORDERS, after(("ALTER TABLE orders AUTO_INCREMENT = 1", 0)))
+
+
+INSERT = ("INSERT INTO orders VALUES (1), (2)", 2)
+
+
+@pytest.mark.no_server
+@pytest.mark.parametrize(
+    ("statements", "certain"),
+    [
+        ([INSERT], 2),
+        ([(INSERT[0], None)], 0),
+        ([("BEGIN", 0), INSERT], 0),
+        ([("BEGIN", 0), INSERT, ("COMMIT", 0)], 2),
+        ([("BEGIN", 0), INSERT, ("COMMIT", None)], 0),
+        ([("BEGIN", 0), INSERT, ("ROLLBACK TO a", 0), ("COMMIT", 0)], 0),
+        ([("BEGIN", 0), INSERT, ("UPDATE other SET v = 1", None), ("COMMIT", 0)], 0),
+        ([("CREATE TEMPORARY TABLE orders (id INT)", 0), INSERT], 0),
+        ([(f"{INSERT[0]} ON DUPLICATE KEY UPDATE v = 1", 4)], 0),
+    ],
+)
+def test_only_an_acknowledged_insert_is_required(statements, certain):
+    assert after(*statements).acknowledged["added", ("shop", "orders")] == certain
+
+
+@pytest.mark.no_server
+@pytest.mark.parametrize(
+    ("command", "reply", "expected"),
+    [
+        ({"delete": "orders"}, {"n": 1}, {"one row gone"}),
+        ({"update": "orders"}, {"n": 5, "nModified": 1}, {"one row changed"}),
+    ],
+)
+def test_mongodb_is_held_to_the_count_in_its_reply(command, reply, expected):
+    (writes := writes_of(command, "shop")).include(as_answered(command, "shop", reply))
+    assert excused(writes) == expected
 
 
 SCENARIO = """
@@ -127,6 +190,7 @@ ACROSS_RECORD = (
     "db.execute('BEGIN'); db.execute('DELETE FROM t WHERE id = 1'); server.record(); "
     "db.execute('COMMIT')"
 )
+INSERTED = "server.record(); db.execute('INSERT INTO t VALUES (4, 4)')"
 BY_EXECUTE = "server.record(); db.execute(\"EXECUTE IMMEDIATE 'DELETE FROM t'\")"
 
 
@@ -138,8 +202,10 @@ BY_EXECUTE = "server.record(); db.execute(\"EXECUTE IMMEDIATE 'DELETE FROM t'\")
         (ACROSS_RECORD, "DO 0", "pass"),
         (ACROSS_RECORD, "DELETE FROM pullplug.t WHERE id = 2", "fail"),
         (BY_EXECUTE, "DO 0", "inconclusive"),
+        (INSERTED, "DELETE FROM pullplug.t WHERE id = 4", "fail"),
+        (AFTER_RECORD, "UPDATE pullplug.t SET v = 1 WHERE id = 1", "inconclusive"),
     ],
-    ids=["update", "update-and-harm", "commit", "commit-and-harm", "execute"],
+    ids=["update", "update-and-harm", "commit", "commit-and-harm", "execute", "lost", "undone"],
 )
 def test_a_write_after_a_record(suite, writes, damage, verdict):
     suite.write(SCENARIO.format(writes, damage), "test_it.py")

@@ -3,7 +3,7 @@
 import pytest
 
 from pullplug.cases.plans.plan import read_plan
-from pullplug.engines.sql.ddl import session_state
+from pullplug.engines.sql.classifier import session_state
 from pullplug.engines.sql.words import defined_table
 from pullplug.engines.statements import Effect, effect_of
 from pullplug.errors import PullplugError

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 from pullplug.engines.contents import DATABASE
 from pullplug.engines.session import DatabaseError, Session
+from pullplug.engines.sql.classifier import verb
 from pullplug.engines.sql.session import SqlSession, as_sql
 from pullplug.engines.sql.used_values import UsedValues
-from pullplug.engines.sql.words import verb
 from pullplug.errors import PullplugError
 from pullplug.operations.server_control import ServerControl
 from pullplug.oracle.snapshot import Snapshot
@@ -38,7 +38,7 @@ class Sending:
 def is_shutdown(command: Statement | bytes) -> bool:
     """Such a command is carried out as a clean stop, so that the server's exit is expected."""
     if isinstance(command, str | bytes):
-        return verb(command.encode() if isinstance(command, str) else command) == "SHUTDOWN"
+        return verb(command) == "SHUTDOWN"
     return next(iter(command), "") == "shutdown"
 
 

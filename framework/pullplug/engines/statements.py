@@ -6,8 +6,7 @@ from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import Any
 
-from pullplug.engines.sql import words
-from pullplug.engines.sql.lexicon import BEFORE_VERB
+from pullplug.engines.sql.classifier import SqlKind, kind_of, kinds_in, verb
 from pullplug.engines.sql.tokens import TokenKind, statements
 from pullplug.history.events import Statements
 
@@ -24,13 +23,7 @@ class Effect(StrEnum):
     """It may commit more than once, so a crash may rightly leave a part of it."""
 
 
-_SQL_SCHEMA = (
-    *("CREATE", "ALTER", "DROP", "RENAME", "TRUNCATE", "OPTIMIZE", "REPAIR", "ANALYZE"),
-    *("GRANT", "REVOKE", "INSTALL", "UNINSTALL"),
-)
-_SQL_SEVERAL = ("call", "execute", "if", "case", "while", "loop", "repeat", "for", "declare")
-_BLOCK = re.compile(BEFORE_VERB.decode() + r"(BEGIN\s+NOT\b|\w+\s*:)", re.I | re.S)
-_HAVE_BODIES = ("PROCEDURE", "FUNCTION", "TRIGGER", "EVENT", "PACKAGE")
+_SQL_EFFECTS = {SqlKind.DDL: Effect.SCHEMA, SqlKind.PROGRAM: Effect.SEVERAL}
 _MONGO_SCHEMA = (
     *("create", "drop", "createindexes", "dropindexes", "collmod"),
     *("renamecollection", "converttocapped"),
@@ -46,9 +39,7 @@ _XA_STEPS = {
 
 def verb_of(command: Command) -> str:
     """Its first word, in lower case."""
-    if isinstance(command, str):
-        return words.verb(command[:100_000].encode(errors="replace")).lower()
-    return next(iter(command), "").lower()
+    return (verb(command) if isinstance(command, str) else next(iter(command), "")).lower()
 
 
 def text_of(command: Command) -> str:
@@ -57,28 +48,15 @@ def text_of(command: Command) -> str:
     return json.dumps(command, default=str)
 
 
-def runs_a_program(command: Command) -> bool:
-    """Whether it is a CALL, a compound statement or the like, whose text hides what it does."""
-    return isinstance(command, str) and bool(
-        verb_of(command) in _SQL_SEVERAL or _BLOCK.match(command)
-    )
-
-
 def has_several(command: Command) -> bool:
     """Whether it is a request of several statements. The body of a routine is none."""
-    if not isinstance(command, str) or ";" not in command.rstrip("; \t\r\n"):
-        return False
-    first, *rest = (each for each in statements(command, bool))
-    has_body = any(token.word in _HAVE_BODIES for token in first) and verb_of(command) == "create"
-    return not has_body and any(t.kind != TokenKind.COMMENT for each in rest for t in each)
+    return isinstance(command, str) and len(list(kinds_in(command))) > 1
 
 
 def effect_of(command: Command) -> Effect:
-    verb = verb_of(command)
     if isinstance(command, str):
-        if verb.upper() in _SQL_SCHEMA:
-            return Effect.SCHEMA
-        return Effect.SEVERAL if runs_a_program(command) else Effect.ROWS
+        return _SQL_EFFECTS.get(kind_of(command), Effect.ROWS)
+    verb = verb_of(command)
     if verb in _MONGO_SCHEMA:
         return Effect.SCHEMA
     # MongoDB makes only the write of one document atomic.
@@ -92,7 +70,7 @@ def effect_of(command: Command) -> Effect:
 
 def without_literals(statement: str) -> str:
     """A statement of a program's, whose values may be from rows that it has read. DDL has none."""
-    if verb_of(statement).upper() in _SQL_SCHEMA:
+    if kind_of(statement) == SqlKind.DDL:
         return statement
     parts, position = [], 0
     for token in (token for each in statements(statement, bool) for token in each):

@@ -23,12 +23,16 @@ class Writes:
     changed: Counter[Name] = field(default_factory=Counter)
     removed: Counter[Name] = field(default_factory=Counter)
     """At most how many rows of each table."""
-    in_transaction: set[Name] = field(default_factory=set)
-    """What was written inside one. An engine with no rollback keeps that, however it ends."""
+    in_transaction: Counter[Name] = field(default_factory=Counter)
+    """Rows that were written inside one. An engine with no rollback keeps them, however it ends."""
+    acknowledged: Counter[tuple[str, Name]] = field(default_factory=Counter)
+    """At least how many rows of a table were "added", "changed" or "removed"."""
     definitions: set[Name] = field(default_factory=set)
     """What was made, altered or dropped."""
     dropped: set[Name] = field(default_factory=set)
     """Of those, what may be gone, or have lost rows."""
+    renamed: set[Name] = field(default_factory=set)
+    """Of those, what may have its rows under another name."""
     created: set[Name] = field(default_factory=set)
     dependents: set[Name] = field(default_factory=set)
     """Tables whose definition, though not their rows, may follow from that."""
@@ -49,9 +53,8 @@ class Writes:
 
     def holding_definitions(self) -> "Writes":
         """The same, if an object that is altered or dropped is to count as harmed."""
-        return replace(
-            self, created=self.created | self.definitions, definitions=set(), dropped=set()
-        )
+        created = self.created | self.definitions
+        return replace(self, created=created, definitions=set(), dropped=set(), renamed=set())
 
     def include(self, other: "Writes") -> None:
         with _LOCK:

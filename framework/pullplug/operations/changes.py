@@ -8,7 +8,7 @@ from msgspec import structs
 
 from pullplug.engines.engine import Admin
 from pullplug.engines.session import DatabaseError
-from pullplug.engines.sql.ddl import session_state
+from pullplug.engines.sql.classifier import session_state
 from pullplug.engines.statements import Effect, text_of
 from pullplug.errors import PullplugError
 from pullplug.history.events import Event, Outcome, SchemaRead

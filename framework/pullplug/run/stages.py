@@ -1,13 +1,13 @@
 """Sends statements one by one, and reads after each what a crash must then leave."""
 
 import contextlib
-import re
 from collections import deque
 from collections.abc import Collection
 
 from pullplug.engines.contents import DATABASE, ObjectKind
 from pullplug.engines.session import DatabaseError, Session
 from pullplug.engines.sql.binlog import GrowingBinlog
+from pullplug.engines.sql.classifier import keeps_locks
 from pullplug.engines.sql.session import SqlSession, as_sql
 from pullplug.engines.sql.used_values import UsedValues
 from pullplug.engines.sql.words import names_in
@@ -22,8 +22,6 @@ from pullplug.workloads.schemas import run_statement
 
 FIXED_SESSION = "SET timestamp = 1700000000, rand_seed1 = 7, rand_seed2 = 11"
 """Gives every run of the same statements the same clock and the same random numbers."""
-_LOCKS = re.compile(r"\W*(\d+\s+)?LOCK\s+TABLE", re.I)
-_UNLOCKS = re.compile(r"\W*(\d+\s+)?(UNLOCK\s+TABLE|START\s+TRANSACTION|BEGIN\s*(WORK\s*)?$)", re.I)
 _STATEMENT_SECONDS = 86400.0
 _USES_UNSAFE = "it uses a table whose engine is not crash-safe"
 _NOT_CRASH_SAFE = "it is stored by {}, which is not crash-safe"
@@ -143,11 +141,6 @@ def _leave_out_unsafe(reading: Snapshot) -> None:
     broken = (Difference(label, Change.UNUSABLE) for label in may_break)
     for label in sorted(consequences(broken, reading.objects)):
         reading.leave_out(label, _USES_UNSAFE)
-
-
-def keeps_locks(statement: str, locked: bool) -> bool:
-    """Whether a session has tables locked after this statement."""
-    return bool(_LOCKS.match(statement) or (locked and not _UNLOCKS.match(statement)))
 
 
 def true_effect(command: Command, before: Stage, after: Stage, in_transaction: bool) -> Effect:

@@ -35,8 +35,8 @@ _CHANGED = (
     "Call record() just before a fault to compare all of it"
 )
 _UNSEEN = (
-    "{} has changed, and that may be harm or the work of a command whose writes cannot be told, "
-    "such as EXECUTE, applyOps or a program on the server's socket. Call record() after it."
+    "The state of {} may be harm, or the work of a write that cannot be followed, such as EXECUTE, "
+    "RENAME, applyOps or a program on the server's socket. Call record() after your last write."
 )
 
 
@@ -185,10 +185,11 @@ class UserData:
             made_since = now.objects.keys() - held.objects.keys()
             held = dataclasses.replace(held, ignored=held.ignored | made_since)
         since_record = self._written.pop(node.name, Writes()).holding_definitions()
-        for earlier, writes in ((held, self.held.writes), (expected, since_record)):
+        since_start = (held, self.held.writes, self.held.own_writes.get(node.name, Writes()))
+        for earlier, writes, own in (since_start, (expected, since_record, since_record)):
             if not (earlier and now):
                 continue
-            outcome = sort_differences(earlier, now, writes)
+            outcome = sort_differences(earlier, now, writes, own)
             found = {each.subject: each for each in outcome.harm} | found
             objects = earlier.objects | objects | now.objects
             in_part = {*outcome.explained, *outcome.unjudged} - {*outcome.only_added_to}

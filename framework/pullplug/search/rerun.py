@@ -1,13 +1,11 @@
 """Runs a migration, or the rest of it, on a recovered crash state."""
 
 import contextlib
-from collections.abc import Sequence
 from dataclasses import replace
 
 from pullplug.engines.contents import StoredObject
 from pullplug.engines.session import DatabaseError
-from pullplug.engines.sql.ddl import session_state
-from pullplug.engines.statements import Command, verb_of
+from pullplug.engines.sql.classifier import session_state
 from pullplug.errors import ServerFailed
 from pullplug.nodes.node import Node
 from pullplug.oracle.snapshot import Snapshot, stored_columns
@@ -73,7 +71,8 @@ class Rerun:
         action, start = self._action, self._action.prepared + first
         with contextlib.ExitStack() as undo:
             sender = StatementSender(node, undo)
-            for setting in _for_new_session(action.statements[:start]):
+            earlier = [each for each in action.statements[:start] if isinstance(each, str)]
+            for setting in session_state(earlier):
                 sender.send(setting)
             for number, command in enumerate(action.statements[start:], start):
                 node.deadlines.check()
@@ -100,8 +99,3 @@ class Rerun:
 def _counter_column(item: StoredObject) -> set[int]:
     """The place of a table's AUTO_INCREMENT column among those that are compared, if it has one."""
     return {number for number, line in enumerate(stored_columns(item)) if "AUTO_INCREMENT" in line}
-
-
-def _for_new_session(earlier: Sequence[Command]) -> list[str]:
-    texts = [each for each in earlier if isinstance(each, str)]
-    return [*[text for text in texts if verb_of(text) == "use"][-1:], *session_state(texts)]

@@ -13,6 +13,7 @@ from pullplug.checks.history_check import MIN_ACKNOWLEDGED
 from pullplug.crashmodel.models import FsModel, parse_model
 from pullplug.engines.identity import SQL_FAMILIES
 from pullplug.engines.setup import parse_setting
+from pullplug.engines.sql.classifier import SqlKind, kind_of
 from pullplug.errors import PullplugError
 from pullplug.text import check_choice
 
@@ -117,7 +118,7 @@ def _is_select(statement: Statement) -> bool:
     words = set(statement.text.upper().split()) if statement.verb in _READS else None
     if words is None or b"INTO" in words or {b"FOR", b"UPDATE"} <= words:
         return False
-    return statement.verb != "WITH" or not words & {b"UPDATE", b"DELETE"}
+    return kind_of(statement.text) != SqlKind.WRITE
 
 
 def _apply_directive(

@@ -9,7 +9,8 @@ from itertools import chain
 from pathlib import Path
 
 from pullplug.decoding import as_utf8
-from pullplug.engines.sql import lexicon, words
+from pullplug.engines.sql import lexicon
+from pullplug.engines.sql.classifier import verb
 from pullplug.engines.sql.splitter import Piece, Splitter
 from pullplug.errors import PullplugError, os_errors
 from pullplug.text import shortened
@@ -42,7 +43,7 @@ class Statement:
 
     @property
     def verb(self) -> str:
-        return words.verb(self.text)
+        return verb(self.text)
 
     def __str__(self) -> str:
         return shortened(self.text[:700].decode(errors="replace"), 70)

@@ -9,9 +9,9 @@ from pullplug.decoding import as_utf8
 from pullplug.engines.contents import DATABASE
 from pullplug.engines.data.source import HEAD_BYTES, head, unpacked
 from pullplug.engines.session import DatabaseError
+from pullplug.engines.sql.classifier import verb
 from pullplug.engines.sql.session import SqlSession, quote_name
 from pullplug.engines.sql.splitter import MYDUMPER_END, Splitter
-from pullplug.engines.sql.words import verb
 from pullplug.errors import PullplugError
 from pullplug.text import Progress
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from pymongo import monitoring
 
-from pullplug.engines.writes import ANY, ANY_WAY, SERVER, WriteLog, Writes
+from pullplug.engines.writes import ANY, ANY_WAY, SERVER, UNCOUNTED, WriteLog, Writes
 
 OF_ROWS = {
     "insert": ("added",),
@@ -35,7 +35,8 @@ def writes_of(command: Mapping[str, Any], database: str) -> Writes:
         writes.drop((own[0], ANY))
     elif word == "renamecollection":
         names = (str(command.get(key)).lower().partition(".") for key in (name, "to"))
-        writes.drop(*((within, collection) for within, _, collection in names))
+        writes.renamed = {(within, collection) for within, _, collection in names}
+        writes.drop(*writes.renamed)
     elif output := _output_of(word, command):
         writes.count([(ANY, output.lower())], ANY_WAY)
     elif word.endswith(_OF_ACCOUNTS):
@@ -55,16 +56,38 @@ def _output_of(word: str, command: Mapping[str, Any]) -> str:
     return str(place or "")
 
 
+def as_answered(command: Mapping[str, Any], database: str, reply: Mapping[str, Any]) -> Writes:
+    """What replaces the guess of `writes_of`, now that the server has counted the documents."""
+    name, writes = next(iter(command)), Writes()
+    own = (database.lower(), str(command[name]).lower())
+    is_unanswered = command.get("writeConcern", {}).get("w") == 0
+    if name.lower() not in OF_ROWS or is_unanswered or reply.get("writeErrors"):
+        return writes
+    counts = dict.fromkeys(OF_ROWS[name.lower()], reply.get("n", 1))
+    if name == "update":
+        counts = {"added": len(reply.get("upserted", ())), "changed": reply["nModified"]}
+    is_committed = "n" in reply and "autocommit" not in command and "writeConcernError" not in reply
+    for way, count in counts.items():
+        writes.count([own], [way], count - UNCOUNTED)
+        writes.acknowledged[way, own] = count if is_committed else 0
+    return writes
+
+
 class CommandWatcher(monitoring.CommandListener):
     def __init__(self, log: WriteLog) -> None:
         self._log = log
+        self._unanswered: dict[int, tuple[monitoring.CommandStartedEvent, WriteLog]] = {}
 
     def started(self, event: monitoring.CommandStartedEvent) -> None:
-        for since in self._log:
+        self._unanswered[event.request_id] = event, (readings := list(self._log))
+        for since in readings:
             since.include(writes_of(event.command, event.database_name))
 
     def succeeded(self, event: monitoring.CommandSucceededEvent) -> None:
-        """A command counts whether or not it is answered."""
+        sent, readings = self._unanswered.pop(event.request_id)
+        for since in readings if sent.command else ():  # The driver hides a login's command.
+            since.include(as_answered(sent.command, sent.database_name, event.reply))
 
     def failed(self, event: monitoring.CommandFailedEvent) -> None:
-        """A command counts whether or not it is answered."""
+        """It may have done any part of its work, so the guess stands."""
+        del self._unanswered[event.request_id]

@@ -10,9 +10,9 @@ from pullplug.engines.contents import DATABASE, HARNESS_DATABASE, StoredObject
 from pullplug.engines.identity import Identity
 from pullplug.engines.session import DatabaseError
 from pullplug.engines.sql.binlog import read_binlog
+from pullplug.engines.sql.binlog import statements as logged_texts
 from pullplug.engines.sql.churn import SqlChurn
 from pullplug.engines.sql.contents import SqlContents
-from pullplug.engines.sql.ddl import logged_statements
 from pullplug.engines.sql.durability import REDO_LOG, SHOWN, durability
 from pullplug.engines.sql.file_names import orphans
 from pullplug.engines.sql.session import SqlSession, quote_name
@@ -131,7 +131,10 @@ class SqlAdmin:
         return "History list length 0\n" in self._innodb_status()
 
     def logged_statements(self, database: str) -> int | None:
-        return logged_statements(self.session, database)
+        if not self.session.value("SELECT @@global.log_bin"):
+            return None
+        use = f"use {quote_name(database)};"
+        return sum(text.startswith(use) for text in logged_texts(self.session))
 
     def orphan_files(self, database: str, files: Iterable[str]) -> list[str]:
         tables = self.session.texts(f"SHOW TABLES FROM {quote_name(database)}")

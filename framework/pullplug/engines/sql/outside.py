@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
-from pullplug.engines.sql.words import verb
+from pullplug.engines.sql.classifier import verb
 from pullplug.runtimes.confinement.bounds import lies_in
 
 # The quotes are doubled or escaped in a statement that is itself a string, as PREPARE takes it.
@@ -39,9 +39,7 @@ class OutsideFinder:
 
     def attempts(self, statement: str | bytes) -> Iterator[str]:
         """What it would do outside, such as "connect to db1"."""
-        start = statement[:200]
-        word = verb(start if isinstance(start, bytes) else start.encode(errors="replace"))
-        if self._guarded and word not in ("CHANGE", "START"):
+        if self._guarded and verb(statement) not in ("CHANGE", "START"):
             return
         text = statement if isinstance(statement, str) else statement.decode(errors="replace")
         self._source = next(iter(_SOURCE.findall(text)), self._source)

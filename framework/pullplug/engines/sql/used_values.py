@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from pullplug.engines.session import DatabaseError
 from pullplug.engines.sql import words
+from pullplug.engines.sql.classifier import verb
 from pullplug.engines.sql.session import SqlSession, quote_name
 
 _COLUMNS = (
@@ -29,16 +30,16 @@ class UsedValues:
 
     def before(self, statement: bytes) -> None:
         """Look at the tables of a statement that is about to be sent."""
-        verb = words.verb(statement)
-        if verb == "DELETE":
+        word = verb(statement)
+        if word == "DELETE":
             text = statement.decode(errors="replace")
             targets = words.written_tables(text)
             for name in (name for name in words.names_in(text) if name.lower() in targets):
                 self._read_highest(name)
-        elif verb in _DDL:
+        elif word in _DDL:
             self._queries.clear()
             text = statement.decode(errors="replace")
-            for name in words.names_in(text) if verb != "ALTER" else ():
+            for name in words.names_in(text) if word != "ALTER" else ():
                 self.highest.pop(name, None)
             if (asked := _OPTION.search(text)) and (name := words.defined_table(text)):
                 self.highest[name] = int(asked[1]) - 1

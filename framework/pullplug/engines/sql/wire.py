@@ -4,6 +4,7 @@ from collections.abc import Callable
 from enum import IntEnum
 
 from pullplug.engines.client_protocol import Account, Reply, Request
+from pullplug.engines.sql.classifier import SqlKind
 from pullplug.engines.sql.wire_login import DEPRECATE_EOF, QUERY_ATTRIBUTES, Login
 from pullplug.engines.sql.wire_packets import (
     AUTOCOMMIT,
@@ -17,7 +18,7 @@ from pullplug.engines.sql.wire_packets import (
     read_packet,
 )
 from pullplug.engines.sql.wire_parameters import Prepared, after_attributes
-from pullplug.engines.sql.wire_statements import Effect, Statements, Transaction, read_statements
+from pullplug.engines.sql.wire_statements import WRITING, Statements, Transaction, read_statements
 from pullplug.runtimes.stream import Closed, Stream
 
 
@@ -81,14 +82,15 @@ class SqlConversation:
         message = read_packet(self._client)
         statements = self._statements(payload_of(message))
         self._if_successful, committed = self._state.after(statements)
-        is_write = Effect.WRITE in statements.effects
+        is_write = any(kind in WRITING for kind in statements.kinds)
+        is_ddl = any(kind in (SqlKind.DDL, SqlKind.LOCK) for kind in statements.kinds)
         return Request(
             message,
             statements.text,
             writes=committed or (self._if_successful.writes if is_write else ()),
             is_write=is_write,
             commits=bool(committed),
-            disturbs_audit=is_write or bool(committed) or Effect.DDL in statements.effects,
+            disturbs_audit=is_write or bool(committed) or is_ddl,
         )
 
     def exchange(self, request: Request, out: Callable[[bytes], None]) -> Reply:

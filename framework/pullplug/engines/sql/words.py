@@ -2,23 +2,10 @@
 
 import re
 
-from pullplug.engines.sql.lexicon import BEFORE_VERB
-
 _NAME = r"(?:(?:`[^`]+`|[\w$]+)\s*\.\s*)?(`[^`]+`|[\w$]+)"
 _MODIFIERS = r"(?:(?:LOW_PRIORITY|HIGH_PRIORITY|DELAYED|QUICK|IGNORE|INTO|FROM|TABLE)\s+)*"
 _WRITE = re.compile(rf"\b(?:INSERT|REPLACE|UPDATE|DELETE|TRUNCATE)\s+{_MODIFIERS}{_NAME}", re.I)
 _DEFINED = re.compile(rf"\bTABLE\s+(?:IF\s+(?:NOT\s+)?EXISTS\s+)?{_NAME}", re.I)
-_VERB = re.compile(
-    rb"%b(?:SET\s+STATEMENT\s.*?\sFOR\s%b)?([a-z]+)" % (BEFORE_VERB, BEFORE_VERB), re.I | re.S
-)
-
-
-def verb(statement: bytes) -> str:
-    """Its first word. After SET STATEMENT, that of the statement which is run."""
-    found = _VERB.match(statement)
-    return found[1].decode().upper() if found else ""
-
-
 _ANY_NAME = r'(?:`(?:[^`]|``)+`|"[^"]+"|[\w$]+)'
 _TRIGGERS_TABLE = re.compile(
     rf"\bON\b\s*(?:{_ANY_NAME}\s*\.\s*)?({_ANY_NAME})\s*(?=FOR\s+EACH\b)", re.I

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from pullplug.engines.contents import ObjectKind, StoredObject
+from pullplug.engines.sql.classifier import SqlKind, kind_of, kinds_in, verb
 from pullplug.engines.sql.lexicon import QUOTED_OR_COMMENT
-from pullplug.engines.sql.words import verb
 from pullplug.engines.writes import ANY, ANY_WAY, SERVER, UNCOUNTED, Name, WriteLog, Writes, covers
 
 _WORD = r"`(?>[^`]|``)++`|\"[^\"]++\"|[\w$]++"
@@ -30,9 +30,12 @@ _HARMLESS = re.compile(
 _WAYS = {"INSERT": ("added",), "UPDATE": ("changed",), "DELETE": ("removed",)}
 _COUNTED_BY_THE_SERVER = (*_WAYS, "REPLACE")
 _STAYS_OPEN = (*_COUNTED_BY_THE_SERVER, "SELECT", "SHOW", "ROLLBACK", "SAVEPOINT", "RELEASE")
-_RUN_BY_ANALYZE = re.compile(
-    r"ANALYZE\s+(FORMAT\s*=\s*\w+\s+)?(UPDATE|DELETE|INSERT|REPLACE)\b", re.I
+_ONE_TABLE = re.compile(
+    rf"(?:INSERT\s+(?:IGNORE\s+)?INTO|DELETE\s+FROM|UPDATE)\s+((?:(?:{_WORD})\.)?(?:{_WORD}))\s*"
+    r"(?:\(|$|(?:VALUES?|SELECT|SET|WHERE|ORDER|LIMIT)\b)(?!.*\b(?:DUPLICATE|RETURNING)\b)",
+    re.I | re.S,
 )
+_RENAMES = re.compile(r"\bRENAME\b(?!\s+(COLUMN|INDEX|KEY|USER))|\bEXCHANGE\s+PARTITION", re.I)
 _INNER_WRITE = re.compile(
     r"\b(?=((?:INSERT|REPLACE|UPDATE|DELETE|TRUNCATE|LOAD|CALL|CREATE|ALTER|DROP|RENAME|EXECUTE)"
     r"\b(?!\s*\()[^;]*))",
@@ -64,35 +67,54 @@ class StatementWatcher:
 
     def __init__(self, log: WriteLog, database: str) -> None:
         self._log, self._database = log, database
-        self._latest, self._is_in_transaction = ("", 0), False
+        self._latest = ("", 0)
         self._uncommitted: list[tuple[str, int, int]] = []
         """Each statement, its count of rows, and how many of the log's readings know of it."""
+        self._certain = Writes()
+        """What the open transaction has surely done, if it is committed."""
+        self._is_answered, self._has_temporary = True, False
 
     def __call__(self, statement: str | bytes) -> None:
         text = statement if isinstance(statement, str) else statement.decode(errors="replace")
         self._latest = text, len(self._log)
+        self._has_temporary |= "TEMPORARY" in text[:200].upper()
+        if not self._is_answered:  # An error may have rolled the transaction back.
+            self._certain = Writes()
+        self._is_answered = False
         if self._log or "USE" in text[:200].upper():
             self._note(text, UNCOUNTED, self._log)
-        if self._uncommitted and _verb(text) not in _STAYS_OPEN:
+        if self._uncommitted and verb(text) not in _STAYS_OPEN:
             self._may_commit()
 
     def answered(self, rows: int, in_transaction: bool) -> None:
         """The server has said how many rows the latest statement touched."""
-        (text, readings), self._is_in_transaction = self._latest, in_transaction
+        (text, readings), self._is_answered = self._latest, True
         if not (readings or in_transaction or self._uncommitted):
             return
-        is_counted = _verb(text) in _COUNTED_BY_THE_SERVER
-        if is_counted and (";" not in text or ";" not in _without_texts(text).rstrip("; \t\r\n")):
+        is_counted = verb(text) in _COUNTED_BY_THE_SERVER
+        if is_counted and len(list(kinds_in(text))) == 1:
             # Until its commit, a write excuses nothing in a table that has transactions.
             if readings:
-                self._note(text, (0 if in_transaction else rows) - UNCOUNTED, self._log[:readings])
+                counted, pending = (0, rows) if in_transaction else (rows, 0)
+                self._note(text, counted - UNCOUNTED, self._log[:readings], pending)
             self._uncommitted += [(text, rows, 0)] if in_transaction else []
-        elif in_transaction and _verb(text) not in ("SELECT", "BEGIN"):
+            self._note_certain(text, rows)
+        elif in_transaction and verb(text) not in ("SELECT", "BEGIN"):
             self._uncommitted.append((text, UNCOUNTED, readings))
+        if verb(text) in ("ROLLBACK", "XA") or (in_transaction and verb(text) not in _STAYS_OPEN):
+            self._certain = Writes()
         if not in_transaction:
-            if _verb(text) != "ROLLBACK":
+            if verb(text) != "ROLLBACK":
                 self._may_commit()
-            self._uncommitted = []
+            for since in self._log[:readings]:
+                since.include(self._certain)
+            self._uncommitted, self._certain = [], Writes()
+
+    def _note_certain(self, text: str, rows: int) -> None:
+        """Only a write to one table says whose rows it counts. A temporary one may hide another."""
+        if not self._has_temporary and (found := _ONE_TABLE.match(_without_texts(text).strip())):
+            (way,), (table,) = _WAYS[verb(text)], names(found[1], self._database)
+            self._certain.acknowledged[way, table] += rows
 
     def _may_commit(self) -> None:
         for text, rows, readings in self._uncommitted:
@@ -100,14 +122,17 @@ class StatementWatcher:
                 self._note(text, rows, untold)
         self._uncommitted = [(text, rows, len(self._log)) for text, rows, _ in self._uncommitted]
 
-    def _note(self, request: str, rows: int, readings: WriteLog) -> None:
+    def _note(self, request: str, rows: int, readings: WriteLog, pending: int = 0) -> None:
         for text in _without_texts(request).split(";"):
-            writes = self._writes_of(text.strip(), rows)
+            writes = self._writes_of(text.strip(), rows, pending)
             for since in readings:
                 since.include(writes)
 
-    def _writes_of(self, text: str, rows: int) -> Writes:
-        writes, word = Writes(), "WITH" if _RUN_BY_ANALYZE.match(text) else _verb(text)
+    def _writes_of(self, text: str, rows: int, pending: int) -> Writes:
+        """`pending` is how many rows it has written that are not committed."""
+        writes, word = Writes(), verb(text)
+        if word == "ANALYZE" and kind_of(text) == SqlKind.WRITE:
+            word = "WITH"  # It runs the write that follows it, as WITH does.
         if word == "USE":
             self._database = ANY if self._database == ANY else _bare(text[3:].strip())
         elif _DYNAMIC.search(text[:60]) and word in ("EXECUTE", "BINLOG", "SET"):
@@ -119,7 +144,7 @@ class StatementWatcher:
             ways = ANY_WAY if re.search(r"\bDUPLICATE\s+KEY\b", text, re.I) else _WAYS.get(word)
             counted = rows if word in _COUNTED_BY_THE_SERVER else UNCOUNTED
             writes.count(targets, ways or ANY_WAY, counted)
-            writes.in_transaction |= targets if self._is_in_transaction else set()
+            writes.in_transaction.update(dict.fromkeys(targets, pending))
             writes.rows |= names(text, self._database, called=True)
             writes.is_unknown = any(database == "mysql" for database, _ in targets)
         elif _HARMLESS.match(text) or _NEW_TABLE.match(text):
@@ -132,6 +157,7 @@ class StatementWatcher:
                 writes.drop(*found)
             elif word == "ALTER":
                 writes.changed.update(dict.fromkeys(found, UNCOUNTED))
+            writes.renamed |= found if _RENAMES.search(text) else set()
             if _WHOLE_DATABASE.search(text):
                 writes.drop(*((name, ANY) for _, name in found))
             if _OF_THE_SERVER.match(text):
@@ -185,10 +211,6 @@ def _follow_rows(item: StoredObject, reach: Writes) -> None:
         reach.rows |= names(body, database, called=True)
         for statement in _INNER_WRITE.findall(body):
             StatementWatcher([reach], database)(statement)
-
-
-def _verb(sql: str) -> str:
-    return verb(sql[:1000].encode(errors="replace"))
 
 
 def _without_texts(sql: str) -> str:

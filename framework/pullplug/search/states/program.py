@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pullplug.engines.client_protocol import Conversation, Reply, Request
+from pullplug.engines.sql.classifier import keeps_locks
 from pullplug.engines.statements import Command, without_literals
 from pullplug.nodes.node import Node
 from pullplug.oracle.stages import Sent, Stage
 from pullplug.proxy.address import fill_in
 from pullplug.proxy.proxy import Proxy
-from pullplug.run.stages import StageReader, keeps_locks, true_effect
+from pullplug.run.stages import StageReader, true_effect
 from pullplug.text import kept_from, shortened
 from pullplug.workloads.program_keeper import ProgramKeeper
 
