@@ -110,6 +110,8 @@ def test_a_second_crash_comes_inside_the_recovery_from_the_first(suite):
     assert done.status == 0, done.output
     sweep = sweep_of(done)
     assert sweep["recovered"] == sweep["states"] > 20
+    # It takes a cut that loses what the kill before it left unsynced.
+    assert "recovered_unsynced" in {f.get("bug") for r in done.results for f in r["findings"]}
 
 
 def test_a_kill_during_recovery_is_found_to_lose_gtids_with_no_point_given(suite):

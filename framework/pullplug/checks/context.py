@@ -63,6 +63,13 @@ class CheckContext:
     def had(self, kind: FaultKind) -> bool:
         return any(fault.kind == kind for fault in self.faults)
 
+    def with_cut_after_kill(self, finding: Finding) -> Finding:
+        """For a binlog that lacks what a kill interrupted, and its recovery committed."""
+        kinds = [fault.kind for fault in self.faults if fault.node == finding.node]
+        if kinds[:1] != [FaultKind.KILL] or FaultKind.POWER_CUT not in kinds:
+            return finding
+        return replace(finding, causes=(*finding.causes, Cause.RECOVERED_UNSYNCED))
+
     def causes(self, moment: float) -> Causes:
         """The causes that the faults which had begun by `moment` give to harm done then."""
         begun = (fault for fault in self.faults if fault.at <= moment)

@@ -163,11 +163,11 @@ class RowTablesChecker:
             # On a node that was applying them, a peer may have acknowledged them long before.
             sent_here = set(ops.sent_to.get(reading.node, ()))
             applying = (model.left_at_crash - sent_here) if ops.sent_to else set()
-            recovered = (
-                (ops.outcome[op] == UNKNOWN or op in applying) and op not in touched for op in wrong
-            )
-            if all(recovered) and context.had(FaultKind.POWER_CUT):
-                lost = replace(lost, causes=(*lost.causes, Cause.RECOVERED_UNSYNCED))
+            if all(ops.outcome[op] == UNKNOWN or op in applying for op in wrong):
+                if touched.isdisjoint(wrong) and context.had(FaultKind.POWER_CUT):
+                    lost = replace(lost, causes=(*lost.causes, Cause.RECOVERED_UNSYNCED))
+                else:
+                    lost = context.with_cut_after_kill(lost)
             yield lost
         if any(f.kind == FaultKind.KILL and f.node == reading.node for f in context.faults):
             model.note_kill()

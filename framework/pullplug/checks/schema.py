@@ -77,7 +77,12 @@ def check_schema(read: SchemaRead, context: CheckContext) -> Iterator[Finding]:
         yield finding(Kind.PHANTOM_WRITE, Symptom.DDL_PHANTOM, "was refused, yet took effect.", [])
     elif read.logged is not None and read.logged != done and changed:
         where = "in the binlog but was undone" if read.logged else "not in the binlog but was done"
-        yield finding(Kind.BINLOG_MISMATCH, Symptom.DDL_BINLOG, f"is {where}.", [])
+        found = finding(Kind.BINLOG_MISMATCH, Symptom.DDL_BINLOG, f"is {where}.", [])
+        yield (
+            context.with_cut_after_kill(found)
+            if done and Evidence.INTERRUPTED in evidence
+            else found
+        )
     if read.orphans:
         text = f"left {counted(len(read.orphans), 'file')} that no table owns: {read.orphans[0]}."
         stems = [PurePosixPath(path).stem for path in read.orphans]

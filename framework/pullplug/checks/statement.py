@@ -46,4 +46,6 @@ def check_statement(read: StatementRead, context: CheckContext) -> Iterator[Find
             "differ from this server."
         )
         found = finding(Kind.BINLOG_MISMATCH, message, [], binlog_harm(-read.unlogged))
+        if read.interrupted and read.unlogged > 0:
+            found = context.with_cut_after_kill(found)
         yield context.blame(found, Hazard.BINLOG, *context.hazards())

@@ -40,6 +40,8 @@ class Image:
             parent.entries[name] = node
 
     def apply(self, call: calls.FileCall) -> None:
+        if isinstance(call, calls.Found) and call.file in self._nodes:
+            return  # An earlier boot has used it, so it may not be durable.
         self.disk.apply(call)
         if isinstance(call, calls.Found):
             # What the base lacks is a scratch file, which no crash state will need.
@@ -49,6 +51,11 @@ class Image:
             self._change_names(call)
         else:
             _change_data(self._nodes[call.file].data, call)
+
+    def number_of(self, path: str) -> int | None:
+        """None if no call has been about that file."""
+        found = self._find(path)
+        return next((number for number, node in self._nodes.items() if node is found), None)
 
     def tree(self, outcome: Outcome | None = None) -> Tree:
         """What a kill would leave now, or a power cut with this outcome of `disk`."""

@@ -27,16 +27,17 @@ def plan_of(action: Action, record: Record, state: State, optional: bool = False
     taken: list[steps.Step] = [steps.Wait(LEAD_COMMITS)] if action.load else []
     later = list(state.crashes)
     if action.load == "killed":
-        taken.append(steps.Kill(at=record.first_kill))
+        # The record began with a copy of the killed server's files, which were durable.
+        taken += [steps.Kill(at=record.first_kill), steps.Sync()]
     else:
         taken += [steps.StopLoads()] if action.load == "before" else []
         taken.append(_first_crash(action, state, later.pop(0), optional))
     for crash in later:
         cut = crash.kind == FaultKind.POWER_CUT
         if crash.point:
-            taken += [steps.Sync(), steps.InterruptRecovery(crash.point, cut, optional)]
+            taken += [steps.InterruptRecovery(crash.point, cut, optional)]
         else:
-            taken += [steps.Sync(), steps.Recover(), steps.PowerCut() if cut else steps.Kill()]
+            taken += [steps.Recover(), steps.PowerCut() if cut else steps.Kill()]
     return Plan(
         format=FORMAT,
         dbms=["sql" if record.is_sql else "mongo"],

@@ -8,24 +8,23 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from pullplug.crashmodel.image import Image
 from pullplug.crashmodel.models import FsModel
 from pullplug.crashmodel.versions import Tree
 from pullplug.engines.contents import StoredObject
 from pullplug.engines.identify import Target
 from pullplug.engines.setup import Setup
 from pullplug.engines.statements import Effect, text_of
-from pullplug.errors import PullplugError
 from pullplug.history.events import Event
 from pullplug.oracle.row_sets import Part, RowSet, RowSets
 from pullplug.oracle.snapshot import Snapshot
 from pullplug.oracle.stages import Promise, Sent, Stage
 from pullplug.results.files import inside, read_versioned, write_json
-from pullplug.results.model import Dbms, FaultKind, LeftOut
+from pullplug.results.model import Dbms, LeftOut
 from pullplug.runtimes import sparse
 from pullplug.runtimes.state_folder import StateFolder
+from pullplug.search.states.boots import image_after
 from pullplug.search.states.leftovers import LeftoverFinder
-from pullplug.search.states.record import DATA, Crash, Record, State, packed_calls
+from pullplug.search.states.record import DATA, Crash, Record, State
 from pullplug.search.states.recoverer import Material
 from pullplug.search.states.sweeper import material_of
 
@@ -118,22 +117,9 @@ def open_state(folder: Path, target: Target, scratch: Path) -> Iterator[tuple[Ma
     promise = Promise(_open_stage(kept.acknowledged, scratch), latest, kept.interrupted)
     with material_of(kept.name, record, target) as material:
         finder = LeftoverFinder(material.base, target.engine.roles.get("temp", ""))
-        state = State(frozenset(), (), promise, -1, kept.moment, kept.moment)
-        for crash in kept.crashes:
-            state.changes = finder.changes(_after(crash, state.tree(material.base), material))
-            state.crashes += (crash,)
+        changes = finder.changes(image_after(kept.crashes, material).tree())
+        state = State(changes, tuple(kept.crashes), promise, -1, kept.moment, kept.moment)
         yield material, state
-
-
-def _after(crash: Crash, tree: Tree, material: Material) -> Tree:
-    image = Image(tree, material.record.model, material.blocks)
-    with packed_calls(inside(material.record.folder, crash.calls)) as calls:
-        for _ in range(crash.number):
-            if (call := next(calls, None)) is None:
-                raise PullplugError(f"{crash.calls} is damaged: it ends before the crash.")
-            image.apply(call)
-    is_cut = crash.kind == FaultKind.POWER_CUT
-    return image.tree(image.disk.cut(crash.seed, crash.unit) if is_cut else None)
 
 
 def _keep_statement(sent: Sent, folder: Path) -> KeptStatement:

@@ -142,12 +142,16 @@ def in_order(points: Sequence[SeenPoint]) -> list[SeenPoint]:
 class DistinctStates:
     """Gives each point its states. Equal ones are one, with the most that any had promised."""
 
-    def __init__(self, record: Record, unit: int, by_fault: bool, live_cuts: bool) -> None:
+    def __init__(
+        self, record: Record, unit: int, by_fault: bool, live_cuts: bool, by_answers: bool = False
+    ) -> None:
         """With `by_fault`, a kill's state stays apart from a cut's, which a setting may excuse.
 
         With `live_cuts` the kernel decides what a cut leaves, so no two are taken to be equal.
+        With `by_answers`, a kill before the last sync of a commit stays apart from one after its
+        answer. They leave the same files, and a later power cut does not.
         """
-        self._live_cuts = live_cuts
+        self._live_cuts, self._by_answers = live_cuts, by_answers
         self._record, self._unit, self._by_fault = record, unit, by_fault
         self._ended = [each.ended for each in record.statements]
         completed = [event.t for event in record.events if isinstance(event, Complete)]
@@ -161,7 +165,9 @@ class DistinctStates:
             for left in point.leftovers:
                 began = formed.setdefault(left.changes, point.began)
                 new = self._first_crash(point, left, began, calls_file)
-                key = self._key(point, left, left.kind if self._by_fault else None)
+                is_kill = self._by_answers and left.kind == FaultKind.KILL
+                told = self._strictness(new)[0] if is_kill else None
+                key = self._key(point, left, (left.kind if self._by_fault else None, told))
                 state = self._states.setdefault(key, new)
                 if self._strictness(new) > self._strictness(state):
                     vars(state).update(vars(new))

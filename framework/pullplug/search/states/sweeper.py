@@ -6,13 +6,12 @@ import itertools
 import queue
 import time
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent import futures
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pullplug.crashmodel.image import Image
-from pullplug.crashmodel.versions import BlockStore, Tree, tree_of
+from pullplug.crashmodel.versions import BlockStore, tree_of
 from pullplug.engines.identify import Target
 from pullplug.errors import OutOfTime
 from pullplug.history.events import Durability, Hazard
@@ -21,6 +20,7 @@ from pullplug.results.model import JUDGED, FaultKind, Kind, LeftOut, Verdict
 from pullplug.results.run import Sweep
 from pullplug.runtimes.scratch import memory_folder, scratch_folder
 from pullplug.runtimes.sparse import allocated_bytes
+from pullplug.search.states.boots import image_after, of_next_boot
 from pullplug.search.states.leftovers import LeftoverFinder
 from pullplug.search.states.points import (
     DistinctStates,
@@ -30,7 +30,7 @@ from pullplug.search.states.points import (
     number_points,
     spread,
 )
-from pullplug.search.states.record import DATA, Record, State, packed_calls
+from pullplug.search.states.record import DATA, Crash, Record, State, packed_calls
 from pullplug.search.states.recoverer import Judged, Material, Recoverer
 from pullplug.settings.options import RunOptions
 from pullplug.text import counted
@@ -166,7 +166,9 @@ class _Sweep:
             sweeper.options.deadlines.check,
         )
         lossy = bool(settings.lossy.get(Hazard.POWER_CUT))
-        self._states = DistinctStates(self._record, unit, lossy, live_cuts=bool(reach.live_cut))
+        self._states = DistinctStates(
+            self._record, unit, lossy, live_cuts=bool(reach.live_cut), by_answers=reach.depth > 1
+        )
         self._jobs = sweeper.jobs
         if self._record.setup.replica_set:
             with sweeper.recoverer(self._work_dir) as recoverer:
@@ -218,7 +220,7 @@ class _Sweep:
     def _queue_points(self, wanted: list[SeenPoint]) -> None:
         if not (wanted and (calls := self._record.calls)):
             return
-        self._fill(wanted, self._material.base, calls)
+        self._fill(wanted, (), calls)
         self._states.add(wanted, calls.name)
         for point in in_order(wanted):
             for state in point.states:
@@ -286,10 +288,10 @@ class _Sweep:
             return stored
         with packed_calls(stored) as calls:
             points = find_points(calls, 0, float("inf"))
-        self._fill(points, state.tree(material.base), stored)
+        self._fill(points, state.crashes, stored)
         return _Recovery(state, stored.name, points)
 
-    def _fill(self, points: list[SeenPoint], start: Tree, stored: Path) -> None:
-        image = Image(start, self._record.model, self._material.blocks)
+    def _fill(self, points: list[SeenPoint], earlier: Sequence[Crash], stored: Path) -> None:
+        image = image_after(earlier, self._material)
         with packed_calls(stored) as calls:
-            self._finder.fill(points, image, calls)
+            self._finder.fill(points, image, of_next_boot(image, calls))
