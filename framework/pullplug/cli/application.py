@@ -10,6 +10,7 @@ import tomli_w
 import typer
 
 from pullplug.cli import app
+from pullplug.cli.suite import pytest_in
 from pullplug.errors import PullplugError
 from pullplug.option_table import REACH
 from pullplug.runtimes.interrupts import run_child
@@ -115,20 +116,7 @@ def _settings(given: dict[str, Any], for_pytest: list[str]) -> AppSettings:
 def _run(settings: AppSettings, arguments: list[str]) -> int:
     with empty_folder() as folder:
         table = {"tool": {"pullplug": {"app": msgspec.to_builtins(settings)}}}
-        (folder / "pyproject.toml").write_text(tomli_w.dumps(table), encoding="utf-8")
-        command = [
-            *(
-                sys.executable,
-                "-P",
-                "-m",
-                "pytest",
-                "-q",
-                "--tb=no",
-                "-rN",
-                "-p",
-                "no:cacheprovider",
-            ),
-            *("-c", os.devnull, f"--rootdir={folder}", f"--confcutdir={folder}"),
-            *("--reports-dir=reports", str(folder / "pyproject.toml"), *arguments),
-        ]
+        project = folder / "pyproject.toml"
+        project.write_text(tomli_w.dumps(table), encoding="utf-8")
+        command = [*pytest_in(folder), "-q", "--tb=no", "-rN", str(project), *arguments]
         return run_child(command, {**os.environ, FOLDER_VARIABLE: os.getcwd()}).returncode

@@ -2,7 +2,6 @@
 
 import os
 from argparse import Namespace
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -11,12 +10,14 @@ import typer
 from pullplug.builds.resolve import cached_versions, source_for
 from pullplug.builds.spec import VERSIONED, parse_spec, parse_version
 from pullplug.cli import app
-from pullplug.cli.cases import run_cases
 from pullplug.cli.run_options import takes
+from pullplug.cli.suite import PYTEST
 from pullplug.engines.identify import find_target
 from pullplug.errors import PullplugError
 from pullplug.option_table import POWER_CUT, as_arguments
-from pullplug.results.model import Verdict
+from pullplug.results.files import read_run
+from pullplug.results.model import Result, Verdict
+from pullplug.runtimes.interrupts import run_child
 from pullplug.search.bisection import Bisection
 from pullplug.text import check_choice
 
@@ -39,12 +40,8 @@ def bisect(
     """Name the first release that fails a case, and the first that is fixed."""
     check_choice("family with a source", family, VERSIONED)
     model = as_arguments(given, POWER_CUT)
-    named: dict[str, Sequence[str | None]] = {
-        "data": [dbms_data],
-        "config": [dbms_config],
-        "set": dbms_set or [],
-    }
-    own = [f"--dbms-{name}={each}" for name, values in named.items() for each in values if each]
+    named = [("data", dbms_data), ("config", dbms_config), *(("set", s) for s in dbms_set or ())]
+    own = [f"--dbms-{name}={value}" for name, value in named if value]
     if not os.path.exists(case.partition("::")[0]):
         raise PullplugError(f"There is no file {case}.")
     low, high = (parse_version(parse_spec(f"{family}:{v}").value) for v in (since, until))
@@ -60,7 +57,7 @@ def bisect(
             typer.echo(f"{release:<10}could not be fetched: {error}")
             return None
         for _ in range(tries):
-            results, _ = run_cases(case, reports_dir, [f"--dbms={family}:{release}", *model, *own])
+            results = _run_case(case, reports_dir, [f"--dbms={family}:{release}", *model, *own])
             bad = [r for r in results if r.verdict in (Verdict.FAIL, Verdict.KNOWN)]
             unclear = [r for r in results if r.verdict != Verdict.PASS]
             if unclear:
@@ -85,3 +82,12 @@ def bisect(
     )
     if unknown := [*search.unknown_between(good, first), *search.unknown_between(last, fixed)]:
         typer.echo(f"In between, not available or without a verdict: {', '.join(unknown)}")
+
+
+def _run_case(case: str, reports: Path, arguments: list[str]) -> list[Result]:
+    command = [*PYTEST, "-q", case, f"--reports-dir={reports}", *arguments]
+    done = run_child(command, os.environ, capture=True)
+    pages = [line[8:] for line in done.stdout.splitlines() if line.startswith("Report: ")]
+    if done.returncode not in (0, 1) or not pages:
+        raise PullplugError((done.stderr.strip() or done.stdout.strip())[-2000:])
+    return read_run(Path(pages[-1]).parent).results

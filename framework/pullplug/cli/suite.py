@@ -16,6 +16,7 @@ from pullplug.reports.workflow import APP_WORKFLOW, write_workflow
 from pullplug.settings.project import read_project
 from pullplug.text import check_choice
 
+PYTEST = (sys.executable, "-P", "-m", "pytest", "-p", "no:cacheprovider")
 _DEFAULT_THEME = "crash_recovery"
 _PARTS = ("conftest.py", "fixtures", "scenarios")
 # The word after one of these is its value, even if it is also the name of a theme.
@@ -50,8 +51,14 @@ def suite_folder() -> Path:
     return package / "suite" if (package / "suite").is_dir() else package.parents[1]
 
 
+def pytest_in(root: Path) -> list[str]:
+    """The start of a command for the scenarios in `root`, which ignores local settings."""
+    isolation = ["-c", os.devnull, f"--rootdir={root}", f"--confcutdir={root}"]
+    return [*PYTEST, *isolation, "--reports-dir=reports"]
+
+
 def pytest_command(words: list[str]) -> list[str]:
-    """Build the command for the packaged scenarios that `words` name, ignoring local settings."""
+    """Build the command for the packaged scenarios that `words` name."""
     suite, arguments, named = suite_folder(), [], False
     themes = tuple(sorted(p.parent.name for p in suite.glob("scenarios/*/__init__.py")))
     for before, word in zip(["", *words], words, strict=False):
@@ -62,12 +69,8 @@ def pytest_command(words: list[str]) -> list[str]:
             elif not os.path.exists(word.partition("::")[0]):
                 check_choice("theme or a file", word, themes)
         arguments.append(word)
-    return [
-        *(sys.executable, "-P", "-m", "pytest", "-p", "no:cacheprovider"),
-        *("-c", os.devnull, f"--rootdir={suite}", f"--confcutdir={suite}", "--reports-dir=reports"),
-        *([] if named else [str(suite / "scenarios" / _DEFAULT_THEME)]),
-        *arguments,
-    ]
+    default = [] if named else [str(suite / "scenarios" / _DEFAULT_THEME)]
+    return [*pytest_in(suite), *default, *arguments]
 
 
 @app.command(context_settings={"ignore_unknown_options": True})
