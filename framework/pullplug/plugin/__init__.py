@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pullplug.option_table import add_options
-from pullplug.plugin.nightly import add_nightly_arguments, expand_matrices
+from pullplug.plugin.nightly import add_nightly_arguments
 
 if TYPE_CHECKING:
     from pullplug.api.lab import Lab
@@ -50,16 +50,15 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_sessionstart(session: pytest.Session) -> None:
-    if pinned := from_controller(session.config).get("dbms"):
-        session.config.option.dbms = pinned
-    elif session.config.option.dbms_matrix:
-        expand_matrices(session.config)
-    if session.config.option.dbms:
-        if session.config.getoption("tx", None) and not from_controller(session.config):
+    config = session.config
+    if pinned := from_controller(config).get("dbms"):
+        config.option.dbms, config.option.dbms_matrix = pinned, []
+    if config.option.dbms or config.option.dbms_matrix:
+        if config.getoption("tx", None) and not from_controller(config):
             from pullplug.plugin.remote import refuse_local_paths
 
-            refuse_local_paths(session.config)
-        _run(session.config).find_named_servers()
+            refuse_local_paths(config)
+        _run(config).find_named_servers()
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -1,4 +1,4 @@
-"""The options of repeated runs. Like the plugin itself, this imports nothing until it is used."""
+"""The options of repeated runs. Like the plugin itself, this loads in every pytest run."""
 
 import argparse
 from collections.abc import Callable
@@ -36,15 +36,3 @@ def add_nightly_arguments(group: pytest.OptionGroup) -> None:
         metavar="N",
         help="how many runs the reports folder keeps; 0 keeps all (default: 30)",
     )
-
-
-def expand_matrices(config: pytest.Config) -> None:
-    from pullplug.errors import PullplugError
-    from pullplug.plugin.provenance import provenance
-
-    try:
-        project = provenance(config).project
-        specs = [spec for name in config.option.dbms_matrix for spec in project.matrix(name)]
-    except PullplugError as error:
-        raise pytest.UsageError(str(error)) from None
-    config.option.dbms = [*specs, *config.option.dbms]

@@ -1,6 +1,7 @@
 """A pytest session that uses pullplug: its servers, its selection and its start."""
 
 import contextlib
+import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -9,18 +10,20 @@ import pytest
 from pullplug.builds.leftovers import remove_quietly
 from pullplug.builds.source import NoSource
 from pullplug.engines.config.model import UserConfig
+from pullplug.engines.config.rs_conf import read_rs_conf
 from pullplug.engines.data.source import DataSource
 from pullplug.errors import PullplugError
 from pullplug.operations.preflight import preflight
-from pullplug.plugin import WANTED, from_controller, run_folder
+from pullplug.plugin import WANTED, run_folder
 from pullplug.plugin.cases import Cases
 from pullplug.plugin.collector import Collector
 from pullplug.plugin.provenance import provenance
-from pullplug.plugin.run_options import read_options
 from pullplug.plugin.selection import applies, server_label, smoke_cases
 from pullplug.plugin.servers import Servers
 from pullplug.results.files import write_whole
 from pullplug.runtimes.interrupts import clean_up_on_signals
+from pullplug.settings.given import run_options
+from pullplug.settings.options import RunOptions
 
 
 class Run:
@@ -29,14 +32,12 @@ class Run:
         self._is_worker = hasattr(config, "workerinput")
         self._folder = run_folder(config)
         self._begun = False
+        given, project = config.option, provenance(config).project
         with self._as_usage_error():
-            self._options = read_options(config, self._folder.name)
-            self.servers = Servers(
-                from_controller(config).get("dbms") or config.option.dbms,
-                config.option.dbms_runtime,
-                config.option.upgrade_to,
-            )
-        self._options = replace(self._options, successor=self.servers.successor)
+            specs = [spec for name in given.dbms_matrix for spec in project.matrix(name)]
+            options = _read_options(config, self._folder.name)
+            self.servers = Servers([*specs, *given.dbms], given.dbms_runtime, given.upgrade_to)
+        self._options = replace(options, successor=self.servers.successor)
         self.cases = Cases(self.servers, self._options, self._folder)
         if not config.getoption("usepdb", False):  # In the debugger, Ctrl-C only clears a line.
             interrupts = contextlib.ExitStack()
@@ -48,7 +49,7 @@ class Run:
     def find_named_servers(self) -> None:
         """Before collection, which needs their families. The defaults wait until they are used."""
         with self._as_usage_error():
-            for label in self.servers.labels if self.servers.named else ():
+            for label in self.servers.labels:
                 self.servers.target(label)
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
@@ -122,3 +123,15 @@ class Run:
         if reporter := self._config.pluginmanager.get_plugin("terminalreporter"):
             reporter.ensure_newline()
             reporter.write_line(f"pullplug: {provenance(self._config).redactor.text(text)}")
+
+
+def _read_options(config: pytest.Config, run_name: str) -> RunOptions:
+    given, here = config.option, config.invocation_params.dir
+    rs_conf = [o.partition("=")[2] for o in provenance(config).given if o.startswith("--rs-conf=")]
+    return replace(
+        run_options(given, here, provenance(config).project),
+        # The name is random and every worker knows it.
+        seed=zlib.crc32(run_name.encode()) if given.fault_seed is None else given.fault_seed,
+        rs_conf=read_rs_conf(rs_conf[0], here) if rs_conf else None,
+        workers=len(getattr(given, "tx", None) or ()) or 1,
+    )

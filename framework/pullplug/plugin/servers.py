@@ -15,7 +15,7 @@ class Servers:
     def __init__(self, named: list[str], runtime: str | None, upgrades: Sequence[str]) -> None:
         self._runtime = runtime
         self._upgrades = list(map(parse_spec, upgrades or (() if named else DEFAULT_SUCCESSORS)))
-        self.named = bool(named)
+        self._named = bool(named)
         specs = [parse_spec(text) for text in dict.fromkeys(named or DEFAULT_SPECS)]
         for label, count in Counter(spec.label for spec in specs).items():
             if count > 1:
@@ -30,7 +30,7 @@ class Servers:
             try:
                 self._found[label] = find_target(self._specs[label], runtime=self._runtime)
             except NoSource as error:
-                if self.named:
+                if self._named:
                     raise PullplugError(str(error)) from error
                 self._found[label] = error
         found = self._found[label]
@@ -43,7 +43,7 @@ class Servers:
         old = target.engine.identity
         # A spec that names another family is not worth a download.
         others = set(IMAGES) - {old.family}
-        found = [self.target(label) for label in self.labels if self.named]
+        found = [self.target(label) for label in self.labels if self._named]
         found += [
             find_target(s, runtime=self._runtime) for s in self._upgrades if s.scheme not in others
         ]
@@ -63,4 +63,4 @@ class Servers:
 
     def pinned(self) -> list[str]:
         """Specs that give a worker the very builds that were found here."""
-        return [f"{label}={self.dbms(label).spec}" for label in self.labels] if self.named else []
+        return [f"{label}={self.dbms(label).spec}" for label in self.labels] if self._named else []
