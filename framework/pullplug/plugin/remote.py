@@ -12,7 +12,6 @@ import msgspec
 import pytest
 
 from pullplug.errors import PullplugError
-from pullplug.plugin import WANTED
 from pullplug.plugin.provenance import provenance
 from pullplug.reports.configs import ConfigCopy
 from pullplug.results.files import inside
@@ -59,20 +58,7 @@ def work_apart(config: pytest.Config, told: dict[str, Any]) -> Path:
         for copy in copies:
             copy.write(home, copy.text)
         config.option.dbms_config = [copy.value(str(home)) for copy in copies]
-    folder = home / str(told["name"])
-    config.pluginmanager.register(_Wants(told["channel"], folder), "pullplug-remote")
-    return folder
-
-
-class _Wants:
-    def __init__(self, channel: Any, folder: Path) -> None:
-        self._channel = channel
-        self._folder = folder
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_collection_finish(self) -> None:
-        if (self._folder / WANTED).exists():
-            _send_file(self._channel, self._folder, self._folder / WANTED)
+    return home / str(told["name"])
 
 
 def send_folder(channel: Any, run_folder: Path, name: str) -> None:
@@ -83,11 +69,11 @@ def send_folder(channel: Any, run_folder: Path, name: str) -> None:
         if path.is_dir():
             channel.send((path.relative_to(run_folder).as_posix(), None, 0, b""))
         elif path.is_file():
-            _send_file(channel, run_folder, path)
+            send_file(channel, run_folder, path)
     shutil.rmtree(run_folder / name)
 
 
-def _send_file(channel: Any, run_folder: Path, path: Path) -> None:
+def send_file(channel: Any, run_folder: Path, path: Path) -> None:
     name, size = path.relative_to(run_folder).as_posix(), path.stat().st_size
     with path.open("rb") as file:
         for offset in range(0, size or 1, _CHUNK):

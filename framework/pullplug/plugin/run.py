@@ -14,10 +14,11 @@ from pullplug.engines.config.rs_conf import read_rs_conf
 from pullplug.engines.data.source import DataSource
 from pullplug.errors import PullplugError
 from pullplug.operations.preflight import preflight
-from pullplug.plugin import WANTED, run_folder
+from pullplug.plugin import WANTED, from_controller, run_folder
 from pullplug.plugin.cases import Cases
 from pullplug.plugin.collector import Collector
 from pullplug.plugin.provenance import provenance
+from pullplug.plugin.remote import send_file
 from pullplug.plugin.selection import applies, server_label, smoke_cases
 from pullplug.plugin.servers import Servers
 from pullplug.results.files import write_whole
@@ -71,6 +72,8 @@ class Run:
             with contextlib.suppress(OSError):
                 self._folder.mkdir(parents=True, exist_ok=True)
                 write_whole(self._folder / WANTED, "\n".join(labels).encode())
+                if channel := from_controller(self._config).get("channel"):
+                    send_file(channel, self._folder, self._folder / WANTED)
         yield
         if labels and not self._is_worker and not self._config.option.collectonly:
             self.begin(labels)
