@@ -43,10 +43,8 @@ class Cases:
     @contextlib.contextmanager
     def open_lab(self, item: pytest.Item, label: str) -> Iterator[Lab]:
         target, folder = self._servers.target(label), self._folder / _folder_name(item)
-        options = dataclasses.replace(
-            self._options, seed=self._seed(item), limits=self._limits(item)
-        )
         case = replace(self._blank(item), folder=folder.name)
+        options = dataclasses.replace(self._options, seed=case.seed, limits=self._limits(item))
         run = ScenarioRun(target, options, folder, _control(item), case, _short_name(item))
         with contextlib.closing(run):
             item.stash[_SCENARIO_RUN] = run
@@ -110,10 +108,6 @@ class Cases:
             (own.max_loss or 0.0) if item.config.option.max_loss is None else run.max_loss, recovery
         )
 
-    def _seed(self, item: pytest.Item) -> int:
-        """Each repeat follows a plan of its own."""
-        return self._options.seed + _repeat(item)
-
     def _conclude(self, item: pytest.Item, error: BaseException | None) -> Result:
         blank = self._blank(item)
         if isinstance(error, pytest.skip.Exception):
@@ -135,15 +129,16 @@ class Cases:
     def _blank(self, item: pytest.Item) -> Result:
         ours = (SERVER_PARAMETER, REPEAT_PARAMETER)
         params = {k: _cell(v) for k, v in parameters(item).items() if k not in ours}
+        repeat = int(str(parameters(item).get(REPEAT_PARAMETER, 0)))
         return Result(
             id=item.nodeid,
             scenario=scenario_name(item.nodeid),
             params=params,
-            repeat=_repeat(item),
+            repeat=repeat,
             dbms=self._servers.dbms(server_label(item) or ""),
             verdict=Verdict.ERROR,
             summary="The scenario did not run.",
-            seed=self._seed(item),
+            seed=self._options.seed + repeat,  # Each repeat follows a plan of its own.
             options=provenance(item.config).options,
         )
 
@@ -200,10 +195,6 @@ def _short_name(item: pytest.Item) -> str:
     """A plan's or an SQL file's name, or else the function's."""
     stem, is_data_file, _ = item.path.name.partition(".crash.")
     return stem if is_data_file else item.name.partition("[")[0]
-
-
-def _repeat(item: pytest.Item) -> int:
-    return int(str(parameters(item).get(REPEAT_PARAMETER, 0)))
 
 
 def _folder_name(item: pytest.Item) -> str:

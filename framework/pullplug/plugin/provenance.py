@@ -47,14 +47,13 @@ class Provenance:
             else find_project(here, config.rootpath)
         )
         self.configs: list[ConfigCopy] = copy_configs(config.option.dbms_config, here)
-        given = told.get("options") or _options(config)
+        self.given = told.get("options") or _options(config)
         self.redactor = with_environment()
         """Knows the secrets of the environment and the command line."""
         self.redactor.arguments(config.option.dbms)
         self._show_rows = config.option.show_rows
         self._redactors: dict[Path, Redactor] = {}
-        self.given = given
-        self.options = self.redactor.arguments(given)
+        self.options = self.redactor.arguments(self.given)
 
     def redactor_for(self, item: pytest.Item) -> Redactor:
         """Get a redactor that also knows the secrets in a scenario's source."""

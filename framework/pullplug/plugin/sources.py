@@ -13,11 +13,10 @@ import pytest
 
 import pullplug
 from pullplug.plugin.app_file import AppFile
-from pullplug.plugin.program_files import ProgramFiles
+from pullplug.plugin.program_files import MAX_FILE_BYTES, ProgramFiles
 from pullplug.reports.redaction.commands import CREDENTIALS, is_credentials_file
 
 _DATA_SUFFIXES = {".sql", ".js", ".json", ".toml", ".yaml", ".yml", ".cnf", ".conf", ".csv", ".txt"}
-_MAX_FILE_BYTES = 1 << 20
 _PACKAGE = Path(pullplug.__file__).parent
 
 
@@ -98,7 +97,7 @@ def _mentioned(first: set[Path], modules: set[Path]) -> set[Path]:
         chosen.add(path)
         # A scenario that is not Python may name data files too, but imports nothing.
         is_python = path.suffix == ".py"
-        readable = is_python or (path in first and path.stat().st_size <= _MAX_FILE_BYTES)
+        readable = is_python or (path in first and path.stat().st_size <= MAX_FILE_BYTES)
         text = path.read_text("utf-8", "replace") if readable else ""
         words = set(re.findall(r"\w+", text)) if is_python else set()
         for module in modules:
@@ -112,7 +111,7 @@ def _mentioned(first: set[Path], modules: set[Path]) -> set[Path]:
             for data in (
                 (path.parent / name, *path.parent.glob(f"*/{name}")) if _is_data(name) else ()
             ):
-                if data.is_file() and data.stat().st_size <= _MAX_FILE_BYTES:
+                if data.is_file() and data.stat().st_size <= MAX_FILE_BYTES:
                     waiting.add(data)
         waiting -= chosen
     return chosen
