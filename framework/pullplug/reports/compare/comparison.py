@@ -1,6 +1,5 @@
 """What changed between two runs, or between two servers of one run."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -18,14 +17,14 @@ _MARKDOWN_ROWS = 100
 
 class ChangeKind(StrEnum):
     NEW_FAILURE = "New failures"
-    SLOWER = "Recovery-time regressions"
+    SLOWER = Timing.SLOWER
     NEWLY_KNOWN = "Newly known"
     FLAKY = "Flaky"
     STILL_FAILING = "Still failing"
     FIXED = "Fixed"
     NOT_RUN = "No longer ran"
-    UNSURE = "Recovery time: not enough evidence"
-    STEADY = "Recovery time: no regression"
+    UNSURE = Timing.UNSURE
+    STEADY = Timing.STEADY
 
 
 @dataclass
@@ -95,11 +94,11 @@ def compare_servers(run: Run, old_label: str, new_label: str) -> Comparison:
 
 def cases_of(results: list[Result]) -> Cases:
     """Group the results that were not skipped by their case and server."""
-    cases: Cases = defaultdict(list)
+    cases: Cases = {}
     for result in sorted(results, key=lambda r: (case_key(r), r.dbms.label, r.repeat)):
         if result.verdict != Verdict.SKIP:
-            cases[case_key(result), result.dbms.label].append(result)
-    return dict(cases)
+            cases.setdefault((case_key(result), result.dbms.label), []).append(result)
+    return cases
 
 
 def _compare(
@@ -121,14 +120,9 @@ def _compare(
     timed = {key: (samples(old[key]), samples(new[key])) for key in new if key in old}
     timed = {key: sides for key, sides in timed.items() if all(sides)}
     tested = sum(min(map(len, sides)) >= MIN_REPEATS for sides in timed.values())
-    kinds = {
-        Timing.SLOWER: ChangeKind.SLOWER,
-        Timing.UNSURE: ChangeKind.UNSURE,
-        Timing.STEADY: ChangeKind.STEADY,
-    }
     for key, (before, after) in timed.items():
         timing, why = judge_timing(before, after, tested, same_run)
-        changes[kinds[timing]].append((new[key][0], why))
+        changes[ChangeKind(timing)].append((new[key][0], why))
     return comparison
 
 

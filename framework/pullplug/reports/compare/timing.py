@@ -21,9 +21,11 @@ _CPU_TICK, _WALL_TICK = 0.01, 0.001
 
 
 class Timing(StrEnum):
-    SLOWER = "slower"
-    STEADY = "steady"
-    UNSURE = "not enough evidence"
+    """Each is also the heading of its cases in a comparison."""
+
+    SLOWER = "Recovery-time regressions"
+    UNSURE = "Recovery time: not enough evidence"
+    STEADY = "Recovery time: no regression"
 
 
 @dataclass(frozen=True)
