@@ -1,7 +1,7 @@
 """The answer that every report begins with. It is a function of the run's results alone."""
 
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from pullplug.isolation.models import NAMES, meaning
@@ -112,15 +112,15 @@ def _what_held(run: Run, results: list[Result]) -> str:
     return "nothing was lost or broken"
 
 
-def _found(groups: list[CauseGroup]) -> Iterator[tuple[str, Iterator[str]]]:
+def _found(groups: list[CauseGroup]) -> Iterator[tuple[str, Iterable[str]]]:
     for group in groups[:_SHOWN_CAUSES]:
         label = "Found" if group.findings else "Not judged"
-        yield label, iter([f"On {group.servers}:", *group.effects[:2]])
+        yield label, [f"On {group.servers}:", *group.effects[:2]]
         if group.findings:
-            yield "Cause", iter([group.cause, *group.remedies])
+            yield "Cause", [group.cause, *group.remedies]
     if rest := groups[_SHOWN_CAUSES:]:
         known = sum(group.verdict == Verdict.KNOWN for group in rest)
-        yield "Also", iter([f"{counted(len(rest), 'more cause')}, {known:,} of them known."])
+        yield "Also", [f"{counted(len(rest), 'more cause')}, {known:,} of them known."]
 
 
 def _refused(run: Run) -> Iterator[str]:

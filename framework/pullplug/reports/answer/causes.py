@@ -12,7 +12,7 @@ from pullplug.text import counted, listed
 
 CAUGHT = "caught"
 """What a control is shown as, in place of a pass."""
-_RANK = {verdict: rank for rank, verdict in enumerate(Verdict)}
+RANK = {verdict: rank for rank, verdict in enumerate(Verdict)}
 
 
 def shown_verdict(result: Result) -> str:
@@ -103,7 +103,7 @@ def by_cause(results: list[Result]) -> list[CauseGroup]:
 
 def _rank(group: CauseGroup) -> tuple[int, int, int]:
     mildness = group.findings[0].mildness if group.findings else 0
-    return _RANK[group.verdict], mildness, -len(group.results)
+    return RANK[group.verdict], mildness, -len(group.results)
 
 
 def _about_known(finding: Finding) -> Iterator[str]:

@@ -37,12 +37,6 @@ def real_results(run: Run) -> list[Result]:
     return [result for result in run.results if result.verdict in JUDGED and not result.control]
 
 
-def users_data(results: list[Result]) -> list[str]:
-    options = (option for result in results for option in result.options)
-    given = (each.removeprefix(_DATA_OPTION) for each in options if each.startswith(_DATA_OPTION))
-    return list(dict.fromkeys(given))
-
-
 def tested(run: Run) -> Iterator[str]:
     results = real_results(run)
     if not results:
@@ -109,8 +103,10 @@ def _servers(results: list[Result]) -> str:
 
 def _users_files(results: list[Result]) -> str:
     configs = list(dict.fromkeys(file for r in results if r.config for file in r.config.files))
+    options = dict.fromkeys(option for result in results for option in result.options)
+    data = [each.removeprefix(_DATA_OPTION) for each in options if each.startswith(_DATA_OPTION)]
     parts = [f"your config {listed(configs)}"] if configs else []
-    parts += [f"your data {listed(data)}"] if (data := users_data(results)) else []
+    parts += [f"your data {listed(data)}"] if data else []
     return f", using {' and '.join(parts)}" if parts else ""
 
 

@@ -67,13 +67,10 @@ _TITLE_CHARACTERS = 200
 
 def tracker_for(result: Result) -> Tracker:
     """The vendor's, unless the finding is about the user's own application."""
-    is_users = lead_finding(result).symptom == Symptom.APPLICATION
-    return Tracker.GITHUB if is_users else own_tracker(result.dbms.family)
-
-
-def own_tracker(family: str) -> Tracker:
+    if lead_finding(result).symptom == Symptom.APPLICATION:
+        return Tracker.GITHUB
     named = {str(tracker): tracker for tracker in Tracker}
-    return (named | _VENDORS).get(family, Tracker.GITHUB)
+    return (named | _VENDORS).get(result.dbms.family, Tracker.GITHUB)
 
 
 def suffix(tracker: Tracker) -> str:

@@ -11,7 +11,7 @@ from pullplug.history.file import HISTORY
 from pullplug.reports import sweeps
 from pullplug.reports.activity import Activity
 from pullplug.reports.answer.answer import answer_of
-from pullplug.reports.answer.causes import by_cause, shown_verdict
+from pullplug.reports.answer.causes import RANK, by_cause, shown_verdict
 from pullplug.reports.answer.scope import skip_reasons
 from pullplug.reports.application_lines import application_lines
 from pullplug.reports.logs import Excerpt, around_crash, program_output
@@ -21,7 +21,6 @@ from pullplug.reports.page.timeline import Timeline
 from pullplug.results.model import Result, Verdict
 from pullplug.results.run import Run
 
-_RANK = {verdict: rank for rank, verdict in enumerate(Verdict)}
 # With the grids and the findings of a night on all servers, the page stays under 2 MB.
 _DETAIL_BYTES = 1_100_000
 
@@ -58,7 +57,7 @@ class Page:
         sections = self.prepare(run)
         ordered = sorted(
             enumerate(run.results),
-            key=lambda e: (_RANK[e[1].verdict], case_key(e[1]), e[1].dbms.label, e[1].repeat),
+            key=lambda e: (RANK[e[1].verdict], case_key(e[1]), e[1].dbms.label, e[1].repeat),
         )
         # A skipped result may not know its server's version.
         servers = {result.dbms.label: result.dbms for _, result in reversed(ordered)}
@@ -116,7 +115,7 @@ def _most_telling_first(results: list[Result]) -> list[tuple[int, bool]]:
     for number, result in enumerate(results):
         alike = (case_key(result), result.dbms.label, result.verdict)
         is_repeat = first.setdefault(alike, number) != number
-        keys.append((number not in examples, is_repeat, _RANK[result.verdict], number))
+        keys.append((number not in examples, is_repeat, RANK[result.verdict], number))
     return [(number, is_repeat) for _, is_repeat, _, number in sorted(keys)]
 
 

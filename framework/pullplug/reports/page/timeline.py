@@ -129,13 +129,11 @@ class Timeline:
     def _recoveries(self, result: Result) -> dict[str, list[Span]]:
         lanes: dict[str, list[Span]] = {}
         for recovery in result.recoveries:
-            kind = (
-                "recovery"
-                if recovery.kind == RecoveryKind.RESTART
-                else recovery.kind.replace("_", " ")
-            )
+            if recovery.kind == RecoveryKind.RESTART:
+                kind, text = "recovery", ""
+            else:
+                kind, text = recovery.kind.replace("_", " "), f"{recovery.seconds:.1f} s"
             lane, node = lanes.setdefault(f"{recovery.node} {kind}", []), recovery.node
-            text = "" if recovery.kind == RecoveryKind.RESTART else f"{recovery.seconds:.1f} s"
             lane.append(self._span(recovery.at, recovery.at + recovery.seconds, "boot", text, node))
             for phase in sorted(recovery.phases, key=lambda phase: -phase.seconds):
                 start, style = recovery.at + phase.start, f"c{self.phases.index(phase.name) % 8}"
