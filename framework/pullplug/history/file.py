@@ -11,16 +11,8 @@ from pathlib import Path
 
 import msgspec
 
-from pullplug.errors import PullplugError
-from pullplug.history.events import (
-    FORMAT,
-    Complete,
-    Event,
-    Header,
-    Invoke,
-    ListStep,
-    Outcome,
-)
+from pullplug.errors import PullplugError, os_errors
+from pullplug.history.events import FORMAT, Complete, Event, Header, Invoke, ListStep, Outcome
 from pullplug.results.files import decode_versioned
 
 HISTORY = "history.jsonl"
@@ -44,7 +36,7 @@ class HistoryWriter:
         self._next_op = 0
         self.origin = time.monotonic()
         """The time on the machine's monotonic clock from which moments are counted."""
-        self._write(header)
+        self.record(header)
 
     def now(self) -> float:
         return round(time.monotonic() - self.origin, 6)
@@ -64,17 +56,14 @@ class HistoryWriter:
         with self._numbering:
             op = self._next_op
             now = self.now()
-            self._write(Invoke(op, now, client, table, action, key, digest, deltas, node, steps))
+            self.record(Invoke(op, now, client, table, action, key, digest, deltas, node, steps))
             self._next_op += 1
         return op
 
     def complete(
         self, op: int, outcome: Outcome, code: str = "", reads: list[list[int]] | None = None
     ) -> None:
-        self._write(Complete(op, self.now(), outcome, code, reads or None))
-
-    def record(self, event: Event) -> None:
-        self._write(event)
+        self.record(Complete(op, self.now(), outcome, code, reads or None))
 
     def length(self) -> int:
         """A number that grows with every event."""
@@ -83,7 +72,7 @@ class HistoryWriter:
     def continue_with(self, events: Iterable[Event], moment: float) -> None:
         """Begin with the events of another history, and go on from this moment of it."""
         for event in events:
-            self._write(event)
+            self.record(event)
             self._next_op += isinstance(event, Invoke)
         self.origin = time.monotonic() - moment
 
@@ -91,7 +80,7 @@ class HistoryWriter:
         descriptor, self._descriptor = self._descriptor, -1
         os.close(descriptor)
 
-    def _write(self, event: Event | Header) -> None:
+    def record(self, event: Event | Header) -> None:
         line = self._encode(event) + b"\n"
         if (written := _append(self._descriptor, line, len(line))) != len(line):
             problem = os.strerror(ctypes.get_errno() if written < 0 else errno.ENOSPC)
@@ -106,11 +95,8 @@ class HistoryReader:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._decoder: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
-        try:
-            with path.open("rb") as file:
-                first = file.readline(_BATCH_BYTES)
-        except OSError as error:
-            raise PullplugError(f"Cannot read {path}: {error.strerror}.") from error
+        with os_errors(f"read {path}"), path.open("rb") as file:
+            first = file.readline(_BATCH_BYTES)
         self.header = decode_versioned(first, Header, FORMAT, path)
         self._position = len(first)
 
