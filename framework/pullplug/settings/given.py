@@ -9,7 +9,7 @@ from pullplug.engines.capabilities import check_name
 from pullplug.engines.config.load import load_config
 from pullplug.engines.data.source import parse_data
 from pullplug.engines.setup import parse_setting
-from pullplug.errors import PullplugError
+from pullplug.errors import PullplugError, os_errors
 from pullplug.history.events import Limits
 from pullplug.settings.application import parse_reach
 from pullplug.settings.options import RunOptions, parse_write_concern, writable_folder
@@ -50,11 +50,8 @@ def _work_dir(chosen: str | None, here: Path) -> Path:
             f"{folder} is over {_LONGEST_WORK_DIR} bytes long, and SQL servers cannot open longer "
             "paths than 512. Choose a shorter --work-dir."
         )
-    try:
+    with os_errors(f"use {folder} for datadirs", "Choose a --work-dir."):
         folder.mkdir(parents=True, exist_ok=True)
-        problem = None if os.access(folder, os.W_OK | os.X_OK) else "Permission denied"
-    except OSError as error:
-        problem = error.strerror
-    if problem:
-        raise PullplugError(f"Cannot use {folder} for datadirs: {problem}. Choose a --work-dir.")
+        if not os.access(folder, os.W_OK | os.X_OK):
+            raise PermissionError("Permission denied")
     return folder.resolve()

@@ -18,12 +18,9 @@ _SYNONYMS = {"on": "1", "true": "1", None: "1", "off": "0", "false": "0"}
 def users_setup(engine: Engine, options: RunOptions, clustered: bool = False) -> Setup:
     setup = Setup(options=_applicable(engine, options.settings))
     if adapted := options.adapted(engine):
+        of_cluster = adapted.cluster_options if clustered else ()
         setup = Setup(
-            options=(
-                *adapted.options,
-                *(adapted.cluster_options if clustered else ()),
-                *setup.options,
-            ),
+            options=(*adapted.options, *of_cluster, *setup.options),
             baseline=False,
             write_concern=adapted.write_concern or setup.write_concern,
         )
