@@ -62,3 +62,15 @@ def test_a_full_disk_is_named(suite, needs, size, words, env):
     assert done.status, done.output
     assert "No space left on device" in done.output, done.output
     assert not any(word in done.output for word in ("Traceback", "Check the network")), done.output
+
+
+def test_a_worker_names_a_disk_that_is_full_from_the_start(suite, needs):
+    needs("namespaces")
+    suite.write(QUICK_KILL)
+    (suite.folder / "small").mkdir()
+    fill = 'mount -t tmpfs -o size=4k small small && echo x >small/full && exec "$@"'
+    command = suite.command("pytest", "--reports-dir=small", f"--dbms={MARIADB}", "-n1")
+    done = suite.run(["unshare", "-Urm", "sh", "-c", fill, "sh", *command], {})
+    assert done.status == 1, done.output
+    assert "No space left on device. Free space" in done.output, done.output
+    assert "INTERNALERROR" not in done.output, done.output

@@ -68,8 +68,8 @@ class Run:
     def pytest_collection_finish(self, session: pytest.Session) -> Iterator[None]:
         labels = list(dict.fromkeys(filter(None, map(server_label, session.items))))
         if labels and self._is_worker:
-            # If this fails, the controller will fail the same way, and say so once.
-            with contextlib.suppress(OSError):
+            # If this fails, each scenario will fail the same way, and say so.
+            with contextlib.suppress(OSError, PullplugError):
                 self._folder.mkdir(parents=True, exist_ok=True)
                 write_whole(self._folder / WANTED, "\n".join(labels).encode())
                 if channel := from_controller(self._config).get("channel"):
