@@ -13,7 +13,7 @@ from pullplug.faults.points import CrashPoint
 from pullplug.nodes.boot import KILLED, describe_exit
 from pullplug.nodes.node import Node
 from pullplug.results.model import Fault, FaultKind
-from pullplug.runtimes.tap.client import Cut
+from pullplug.runtimes.tap.rollback import Cut
 from pullplug.runtimes.tap.rules import Rule
 from pullplug.text import counted
 

@@ -12,7 +12,8 @@ from pullplug.errors import PullplugError, Unavailable
 from pullplug.history.events import Binlog
 from pullplug.runtimes.page_cache import drop_from_cache
 from pullplug.runtimes.sandbox import Sandbox
-from pullplug.runtimes.tap.client import Cut, Tap
+from pullplug.runtimes.tap.client import Tap
+from pullplug.runtimes.tap.rollback import Cut
 from pullplug.text import counted
 
 MEGABYTE = 2**20

@@ -12,8 +12,7 @@ import struct
 
 from pullplug.runtimes.confinement.bounds import Bounds, host_and_port, lies_in
 from pullplug.runtimes.confinement.own_listeners import Address, OwnListeners
-from pullplug.runtimes.tap.calls import ON_PATH, Gone, PathReader, read_memory
-from pullplug.runtimes.tap.seccomp import Notification
+from pullplug.runtimes.tap.calls import ON_PATH, Gone, Notification, PathReader, read_memory
 
 HARMLESS_FILES = ("/dev/null", "/dev/zero", "/dev/urandom", "/dev/random", "/dev/tty")
 _OWN_FILES = ("/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self")

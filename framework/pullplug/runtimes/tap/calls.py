@@ -1,15 +1,9 @@
 """Turns a trapped system call into what it would do to which file, by reading /proc."""
 
-from __future__ import annotations
-
 import os
 import struct
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
-
-# The seccomp module needs Linux, and pytest imports this one on any system.
-if TYPE_CHECKING:
-    from pullplug.runtimes.tap.seccomp import Notification
+from typing import NamedTuple
 
 _AT_FDCWD, _AT_REMOVEDIR, _AT_SYMLINK_FOLLOW = -100, 0x200, 0x400
 _RWF_DSYNC, _RWF_SYNC, _RWF_APPEND = 0x2, 0x4, 0x10
@@ -52,6 +46,13 @@ ON_PATH = {
 
 class Gone(Exception):
     """The caller died, or passed a descriptor or a pointer that the kernel will refuse."""
+
+
+class Notification(NamedTuple):
+    id: int
+    thread: int
+    name: str
+    args: list[int]
 
 
 @dataclass(slots=True)

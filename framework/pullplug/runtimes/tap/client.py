@@ -2,29 +2,16 @@
 
 import os
 import socket
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 
 from pullplug.crashmodel.models import DEFAULT_MODEL, FsModel
 from pullplug.errors import PullplugError
 from pullplug.runtimes.keeper.client import Keeper, python_module
 from pullplug.runtimes.rpc import RpcClient
+from pullplug.runtimes.tap.rollback import Cut
 from pullplug.runtimes.tap.rules import Rule
 from pullplug.waiting import Deadlines
-
-
-@dataclass(frozen=True)
-class Cut:
-    """What a power cut changed, by paths relative to the tap's root."""
-
-    data: dict[str, int]
-    """The bytes that each file lost."""
-    removed: list[str]
-    """Names that are gone, since their creation or a rename to them was undone."""
-    restored: list[str]
-    """Names that are back, or that lead to an earlier file again."""
-    unwatched_logs: list[str]
-    """Files outside the root that were only appended to, and were left as they are."""
 
 
 class Tap:
@@ -56,8 +43,7 @@ class Tap:
 
     def add(self, rule: Rule) -> int:
         """Put a rule in force until it is removed, in this boot and later ones."""
-        number: int = self.rpc.call("add_rule", rule=asdict(rule))
-        return number
+        return int(self.rpc.call("add_rule", rule=asdict(rule)))
 
     def read(self, number: int) -> Rule:
         """The rule, with its hits so far."""
@@ -76,8 +62,7 @@ class Tap:
 
     def limit_core(self, size: int) -> int:
         """Set how large a core the server may leave, and return the limit that it had."""
-        before: int = self.rpc.call("limit_core", size=size)
-        return before
+        return int(self.rpc.call("limit_core", size=size))
 
     def power_cut(
         self, seed: int | None = None, unit: int = 16384, model: FsModel = DEFAULT_MODEL
@@ -90,8 +75,7 @@ class Tap:
 
     def unwatched_files(self) -> list[str]:
         """The durable files that the server has changed outside the root. They forbid a cut."""
-        paths: list[str] = self.rpc.call("unwatched_files")
-        return paths
+        return list(self.rpc.call("unwatched_files"))
 
     def mark_durable(self) -> None:
         """Take the files as durable, just as they are."""

@@ -14,8 +14,8 @@ from pullplug.runtimes.tap.open_files import OpenFile, OpenFiles
 
 
 @dataclass
-class Undone:
-    """What a cut changed, by paths relative to the watched folder."""
+class Cut:
+    """What a power cut changed, by paths relative to the watched folder."""
 
     data: dict[str, int] = field(default_factory=dict)
     """The bytes that each file lost."""
@@ -23,6 +23,8 @@ class Undone:
     """Names that are gone, since their creation or a rename to them was undone."""
     restored: list[str] = field(default_factory=list)
     """Names that are back, or that lead to an earlier file again."""
+    unwatched_logs: list[str] = field(default_factory=list)
+    """Files outside that folder that were only appended to, and were left as they are."""
 
 
 class Rollback:
@@ -30,11 +32,11 @@ class Rollback:
 
     def __init__(self, root: str, files: OpenFiles) -> None:
         self._root, self._files = root, files
-        self._undone = Undone()
+        self._undone = Cut()
         self._places: dict[OpenFile, str] = {}
         """Where the files that were moved or brought back are now."""
 
-    def apply(self, outcome: Outcome) -> Undone:
+    def apply(self, outcome: Outcome) -> Cut:
         wanted = set(outcome.names.values())
         lost = {}
         for number, contents in outcome.files.items():

@@ -9,9 +9,9 @@ import mmap
 import os
 import platform
 import struct
-from typing import NamedTuple
 
 from pullplug.runtimes import linux
+from pullplug.runtimes.tap.calls import ON_PATH, Notification
 
 # Call numbers on x86-64 and on aarch64, which lacks the calls that have an *at form.
 _NUMBERS: dict[str, tuple[int, int | None]] = {
@@ -58,10 +58,6 @@ _NUMBERS: dict[str, tuple[int, int | None]] = {
     "seccomp": (317, 277),
 }
 _MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
-_ON_PATHS = (
-    *("open", "creat", "openat", "truncate", "mkdir", "mkdirat", "rmdir", "unlink", "unlinkat"),
-    *("rename", "renameat", "renameat2", "link", "linkat", "symlink", "symlinkat"),
-)
 # No filter can follow what these calls do, so they fail with ENOSYS. Programs take that to mean
 # an old kernel, and use the ordinary calls.
 _DENIED = ("io_setup", "io_uring_setup", "openat2")
@@ -89,13 +85,6 @@ _NOTIFICATION = struct.Struct("=QI4xi12x6q")
 _RESPONSE = struct.Struct("=QqiI")
 
 
-class Notification(NamedTuple):
-    id: int
-    thread: int
-    name: str
-    args: list[int]
-
-
 @functools.cache
 def _table() -> tuple[dict[str, int], int]:
     if platform.machine() not in _MACHINES:
@@ -113,7 +102,7 @@ def compile_filter(tapped: bool, on_paths: bool, every_open: bool) -> bytes:
     """
     numbers, architecture = _table()
     # An untapped server keeps its asynchronous I/O. A program could connect through io_uring.
-    chosen = (*_ON_PATHS, "openat2") if on_paths else ("io_uring_setup",)
+    chosen = (*ON_PATH, "openat2") if on_paths else ("io_uring_setup",)
     names = [name for name in numbers if tapped or name in (*chosen, "connect", *_SENDS)]
     refuse, unsupported = ((_RETURN, 0, 0, _FAIL | e) for e in (errno.ENOSYS, errno.EOPNOTSUPP))
     allow, notify = (_RETURN, 0, 0, _ALLOW), (_RETURN, 0, 0, _NOTIFY)
@@ -124,7 +113,7 @@ def compile_filter(tapped: bool, on_paths: bool, every_open: bool) -> bytes:
             continue
         if name in _FLAGGED:
             argument, bits = _FLAGGED[name]
-            if every_open and name in _ON_PATHS:
+            if every_open and name in ON_PATH:
                 bits |= os.O_WRONLY | os.O_RDWR
             body = [(_LOAD, 0, 0, 16 + 8 * argument), (_IF_ANY_BIT, 0, 1, bits), notify, allow]
         elif name in _SENDS:

@@ -13,7 +13,7 @@ from pullplug.runtimes.tap.mappings import Mappings
 from pullplug.runtimes.tap.name_calls import NameCalls
 from pullplug.runtimes.tap.open_files import OpenFile
 from pullplug.runtimes.tap.recorder import Recorder
-from pullplug.runtimes.tap.rollback import Rollback, Undone
+from pullplug.runtimes.tap.rollback import Cut, Rollback
 
 _NAME_CALLS = frozenset({"mkdir", "rmdir", "unlink", "rename", "link", "symlink"})
 
@@ -82,7 +82,7 @@ class SimulatedDisk:
         for file in list(self._data.truncated):
             self._data.close(file)
 
-    def cut_power(self, model: FsModel, seed: int | None, unit: int) -> Undone:
+    def cut_power(self, model: FsModel, seed: int | None, unit: int) -> Cut:
         self._accept_outside_changes()
         self.store_calls(None)
         outcome = self._recorder.disks()[model].cut(seed, unit)

@@ -16,11 +16,11 @@ from pullplug.runtimes.children import Children
 from pullplug.runtimes.confinement.bounds import Bounds
 from pullplug.runtimes.confinement.guard import Guard
 from pullplug.runtimes.confinement.launch import spawn_within
-from pullplug.runtimes.tap.calls import Call, Decoder, Gone, PathReader, written_bytes
+from pullplug.runtimes.tap.calls import Call, Decoder, Gone, Notification, PathReader, written_bytes
 from pullplug.runtimes.tap.outside import OutsideFiles
 from pullplug.runtimes.tap.quota import Quota
 from pullplug.runtimes.tap.rules import Rule
-from pullplug.runtimes.tap.seccomp import Listener, Notification
+from pullplug.runtimes.tap.seccomp import Listener
 from pullplug.runtimes.tap.simulated_disk import SimulatedDisk
 
 
