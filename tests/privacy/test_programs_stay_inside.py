@@ -84,8 +84,8 @@ def call(folder, words, reach=()):
     keeper, log = ProgramKeeper(reach, Deadlines()), folder / "caller.log"
     log.unlink(missing_ok=True)
     try:
-        pid = keeper.spawn([sys.executable, "-c", CALLER, *words], {}, folder, str(log))
-        Deadlines().until(lambda: keeper.status(pid) is not None, "the program to end")
+        process = keeper.spawn([sys.executable, "-c", CALLER, *words], {}, folder, str(log))
+        Deadlines().until(lambda: process.status() is not None, "the program to end")
     finally:
         keeper.close()
     return log.read_text().split(), keeper.refused()

@@ -3,13 +3,10 @@
 import contextlib
 import os
 import shutil
-import signal
 import sys
 from collections.abc import Collection
 from dataclasses import asdict
 from pathlib import Path, PurePosixPath
-
-import psutil
 
 from pullplug.errors import PullplugError, Unavailable
 from pullplug.runtimes import sparse, volumes
@@ -19,10 +16,10 @@ from pullplug.runtimes.link_shape import LinkReading, LinkShape
 from pullplug.runtimes.loop_disk import LoopDisk, disk_megabytes
 from pullplug.runtimes.mirror import mirror_tree
 from pullplug.runtimes.ports import LOOPBACK, reserve_port
+from pullplug.runtimes.process import NativeProcess
 from pullplug.runtimes.rpc import RpcClient
 from pullplug.runtimes.sandbox import ELSEWHERE, Endpoint, Launch, Layout, Link, SandboxRequest
 from pullplug.runtimes.scratch import IN_MEMORY
-from pullplug.runtimes.stacks import thread_stacks
 from pullplug.runtimes.tap import selftest
 from pullplug.runtimes.tap.client import Tap
 from pullplug.waiting import Deadlines
@@ -30,58 +27,6 @@ from pullplug.waiting import Deadlines
 # With these, a test server would report to the service manager as if it were the real one.
 _SYSTEMD_VARIABLES = ("NOTIFY_SOCKET", "LISTEN_")
 _SYSTEM = ("/usr/lib", "/etc/passwd")
-
-
-class NativeProcess:
-    def __init__(self, parent: RpcClient, pid: int) -> None:
-        self._parent = parent
-        self.pid = pid
-
-    def status(self) -> int | None:
-        status: int | None = self._parent.call("status", pid=self.pid)
-        return status
-
-    def signal(self, number: int) -> None:
-        self._parent.call("signal", pid=self.pid, number=number)
-
-    def freeze(self, frozen: bool) -> None:
-        self.signal(signal.SIGSTOP if frozen else signal.SIGCONT)
-
-    def is_frozen(self) -> bool:
-        try:
-            # On Linux each thread stops by itself, once the call that it is making has ended.
-            threads = [thread.id for process in self._tree() for thread in process.threads()]
-            parts = map(psutil.Process, threads) if sys.platform == "linux" else self._tree()
-            return all(part.status() == psutil.STATUS_STOPPED for part in parts)
-        except psutil.Error:
-            return False
-
-    def cpu_seconds(self) -> float | None:
-        try:
-            return sum(sum(process.cpu_times()[:2]) for process in self._tree())
-        except psutil.Error:
-            return None
-
-    def mapped_bytes(self) -> int:
-        try:
-            return max(process.memory_info().vms for process in self._tree())
-        except psutil.Error:
-            return 0
-
-    def stacks(self) -> str:
-        try:
-            # Behind a wrapper script, the server is the one with the threads.
-            return thread_stacks(max(self._tree(), key=psutil.Process.num_threads).pid)
-        except psutil.Error:
-            return "The process had gone."
-
-    def refused(self) -> list[str]:
-        refusals = self._parent.call("refused", pid=self.pid)
-        return [f"{action} {name}" for name, action in refusals.items()]
-
-    def _tree(self) -> list[psutil.Process]:
-        leader = psutil.Process(self.pid)
-        return [leader, *leader.children(recursive=True)]
 
 
 class NativeSandbox:

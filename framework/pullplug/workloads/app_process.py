@@ -56,7 +56,7 @@ class AppProcess:
             self.keeper = ProgramKeeper(reach, node.deadlines)
             undo.callback(self.keeper.close)
             words = [*_SEPARATE_ERRORS, errors, *argv]
-            self._pid = self.keeper.spawn(words, {**env, **_PLAIN_OUTPUT}, folder, out)
+            self._process = self.keeper.spawn(words, {**env, **_PLAIN_OUTPUT}, folder, out)
             self._undo = undo.pop_all()
         self._status: int | None = None
         self._reader = threading.Thread(target=self._read, name=log.stem, daemon=True)
@@ -65,7 +65,7 @@ class AppProcess:
     def status(self) -> int | None:
         """The exit status, negative for a signal. Once there is one, every line has been read."""
         if self._status is None and not self._ending.is_set():
-            self._status = self.keeper.status(self._pid)
+            self._status = self._process.status()
             if self._status is not None:
                 self._finish_reading()
         if self._failure:
@@ -79,10 +79,9 @@ class AppProcess:
     def listening_on(self) -> list[tuple[str, int]]:
         """Each IP address and TCP port on which it or a child listens."""
         with contextlib.suppress(psutil.Error):
-            leader = psutil.Process(self._pid)
             return [
                 (found.laddr.ip, found.laddr.port)
-                for process in (leader, *leader.children(recursive=True))
+                for process in self._process.tree()
                 for found in process.net_connections("tcp")
                 if found.laddr and found.status == psutil.CONN_LISTEN
             ]
@@ -91,7 +90,7 @@ class AppProcess:
     def stop(self) -> None:
         """Send SIGTERM, and soon after end all that is left."""
         if self.status() is None and not self._ending.is_set():
-            self.keeper.signal(self._pid, signal.SIGTERM)
+            self._process.signal(signal.SIGTERM)
             with contextlib.suppress(TimedOut):
                 self._deadlines.until(lambda: self.status() is not None, "its end", _GRACE_SECONDS)
         self.close()

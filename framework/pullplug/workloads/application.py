@@ -88,7 +88,7 @@ class AppRun:
         self._service: AppProcess | None = None
         self._driver: AppProcess | None = None
         self._is_ready = threading.Event()
-        self._listening, self._stopped = True, False
+        self._stopped = False
         self._timed_fault = self._earlier_fault = self._recorder.latest_fault
         self._claim = reserve_port()
         self.port: int = self._claim.getsockname()[1]
@@ -131,7 +131,7 @@ class AppRun:
 
     def confirm(self, key: str) -> None:
         with self._lock:
-            if self._listening:
+            if not self._stopped:
                 self._times.append(now := self._history.now())
                 self._confirmed.setdefault(key, now)
                 self._history.record(events.Confirmed(self.name, now, key))
@@ -242,7 +242,7 @@ class AppRun:
 
     def close(self) -> None:
         with self._lock:
-            self._listening, self._stopped = False, True
+            self._stopped = True
         for process in filter(None, (self._driver, self._service)):
             process.close()
         self._claim.close()
@@ -259,7 +259,7 @@ class AppRun:
 
     def _end(self) -> None:
         with self._lock:
-            self._listening, self._stopped = False, True
+            self._stopped = True
         if self._service and self._service.status() is None and not self._proxy.is_paused:
             # It is no loss if our own signal cuts off writes that it was about to make.
             keys = self.confirmed_keys().keys()

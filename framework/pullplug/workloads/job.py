@@ -11,11 +11,11 @@ class JobRun(RepeatedProgram):
     _ending: int | None = None
 
     def start(self) -> None:
-        self._pid = self._spawn(self._argv)
+        self._process = self._spawn(self.words)
 
     @property
     def status(self) -> int | None:
-        return self._ending if self._pid is None else self._status()
+        return self._ending if self._process is None else self._status()
 
     @property
     def at_work(self) -> bool:
@@ -26,7 +26,7 @@ class JobRun(RepeatedProgram):
         return self._log.read_text(errors="replace")
 
     def wait(self) -> int:
-        what = f"{self._argv[0]} to end"
+        what = f"{self.words[0]} to end"
         self.node.deadlines.until(lambda: not self.at_work, what, ONCE_SECONDS)
         return self.status or 0
 
@@ -34,7 +34,7 @@ class JobRun(RepeatedProgram):
         at, was_at_work = self.node.history.now(), self.at_work
         self._end()
         landed = was_at_work and self.status in KILLED
-        name = self._argv[0].rpartition("/")[2]
+        name = self.words[0].rpartition("/")[2]
         evidence = f"{name} {describe_exit(self.status or 0)}{'' if landed else ' by itself'}."
         self.node.recorder.fault(Fault(FaultKind.JOB_KILL, landed, evidence, self.node.name, at))
 
@@ -46,10 +46,10 @@ class JobRun(RepeatedProgram):
 
     def pause(self) -> None:
         if self.at_work:
-            self.node.recorder.note(f"{self._argv[0]} was still at work at a check, and was ended.")
+            self.node.recorder.note(f"{self.words[0]} was still at work at a check, and was ended.")
         self._end()
 
     def _end(self) -> None:
-        if pid := self._pid:
+        if process := self._process:
             super().pause()
-            self._ending = self._keeper.status(pid)
+            self._ending = process.status()

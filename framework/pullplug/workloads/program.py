@@ -11,6 +11,7 @@ from pullplug.errors import PullplugError
 from pullplug.nodes.node import Node
 from pullplug.proxy.address import Address, fill_in, own_environment
 from pullplug.runtimes.ports import LOOPBACK
+from pullplug.runtimes.process import NativeProcess
 from pullplug.workloads.program_keeper import ProgramKeeper
 
 _OVER_AND_OVER = ["/bin/sh", "-c", 'while :; do "$@" || exit; done', "sh"]
@@ -50,15 +51,11 @@ class RepeatedProgram:
         """`ready` is a text that the program prints once it is at work."""
         check_command(argv)
         self._address = address
-        self.node, self._argv, self._log, self._ready = node, list(map(str, argv)), log, ready
+        self.node, self.words, self._log, self._ready = node, list(map(str, argv)), log, ready
         self._keeper = ProgramKeeper(reach, node.deadlines)
         self.refused = self._keeper.refused
-        self._pid: int | None = None
+        self._process: NativeProcess | None = None
         self._stopped = False
-
-    @property
-    def words(self) -> list[str]:
-        return self._argv
 
     @property
     def at_work(self) -> bool:
@@ -74,46 +71,46 @@ class RepeatedProgram:
         self._stopped = True
 
     def run_first(self, argv: Sequence[str]) -> None:
-        self._pid = self._spawn(argv)
+        self._process = self._spawn(argv)
         self.node.deadlines.until(self._ended, f"{argv[0]} to end", ONCE_SECONDS)
         self.check()
-        self._pid = None
+        self._process = None
 
     def resume(self) -> None:
-        if self._pid is None and not self._stopped:
+        if self._process is None and not self._stopped:
             start = self._log.stat().st_size if self._log.exists() else 0
-            self._pid = self._spawn([*_OVER_AND_OVER, *self._argv])
+            self._process = self._spawn([*_OVER_AND_OVER, *self.words])
 
             def at_work() -> bool:
                 self.check()
                 return self._ready.encode() in self._log.read_bytes()[start:]
 
-            self.node.deadlines.until(at_work, f"{self._argv[0]} to print {self._ready!r}")
+            self.node.deadlines.until(at_work, f"{self.words[0]} to print {self._ready!r}")
 
     def check(self) -> None:
-        if self._pid is not None and (status := self._status()) and self.node.running:
+        if (status := self._status()) and self.node.running:
             output = self.node.recorder.without_quoted_values(self._log.read_text(errors="replace"))
             said = output.strip().splitlines()[-3:]
             raise PullplugError(
-                f"The load {self._argv[0]} ended with status {status}: {' | '.join(said)[:500]}"
+                f"The load {self.words[0]} ended with status {status}: {' | '.join(said)[:500]}"
             )
 
     def pause(self) -> None:
-        if self._pid is not None:
-            self._keeper.signal(self._pid, signal.SIGKILL)
-            self.node.deadlines.until(self._ended, f"{self._argv[0]} to end")
-            self._pid = None
+        if self._process is not None:
+            self._process.signal(signal.SIGKILL)
+            self.node.deadlines.until(self._ended, f"{self.words[0]} to end")
+            self._process = None
 
     def close(self) -> None:
         self._keeper.close()
 
     def _status(self) -> int | None:
-        return None if self._pid is None else self._keeper.status(self._pid)
+        return None if self._process is None else self._process.status()
 
     def _ended(self) -> bool:
         return self._status() is not None
 
-    def _spawn(self, argv: Sequence[str]) -> int:
+    def _spawn(self, argv: Sequence[str]) -> NativeProcess:
         endpoint, port, text = self.node.sandbox.endpoint, own_port(self.node), " ".join(argv)
         places = {
             "socket": endpoint.socket,

@@ -9,6 +9,7 @@ from pullplug.errors import NeverConnected, PullplugError
 from pullplug.runtimes.confinement.bounds import ANYWHERE, Bounds
 from pullplug.runtimes.keeper.client import Keeper
 from pullplug.runtimes.ports import reserved_ports
+from pullplug.runtimes.process import NativeProcess
 from pullplug.runtimes.sandbox import Endpoint
 from pullplug.text import kept_from
 from pullplug.waiting import Deadlines
@@ -40,7 +41,7 @@ class ProgramKeeper:
         folder: Path,
         log: str,
         server: Endpoint | None = None,
-    ) -> int:
+    ) -> NativeProcess:
         """`server` is a node that it may also reach directly, with the others of its lab."""
         sockets = [each for each in self._reach if each.startswith(("/", "@"))]
         sockets += [str(Path(server.socket).parents[1])] if server and server.socket else []
@@ -54,15 +55,7 @@ class ProgramKeeper:
             "spawn", argv=list(argv), env=dict(env), cwd=str(folder), log=log, bounds=asdict(bounds)
         )
         self._refused[pid] = []
-        return pid
-
-    def status(self, pid: int) -> int | None:
-        """The exit status, negative for a signal; None while it runs."""
-        status: int | None = self._keeper.rpc.call("status", pid=pid)
-        return status
-
-    def signal(self, pid: int, number: int) -> None:
-        self._keeper.rpc.call("signal", pid=pid, number=number)
+        return NativeProcess(self._keeper.rpc, pid)
 
     def refused(self) -> list[str]:
         """The addresses from which its programs have been kept."""

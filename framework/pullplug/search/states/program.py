@@ -42,15 +42,15 @@ def run_program(proxy: Proxy, words: Sequence[str], log: Path, reach: Sequence[s
     address, node = proxy.address, proxy.nodes[0]
     with contextlib.closing(ProgramKeeper(reach, node.deadlines)) as keeper:
         argv, env = fill_in(words, address.places()), address.environment()
-        pid = keeper.spawn(argv, env, Path.cwd(), str(log.absolute()))
+        process = keeper.spawn(argv, env, Path.cwd(), str(log.absolute()))
 
         def ended() -> bool:
             proxy.check()
             is_astray = not proxy.traffic.connections and keeper.has_long_been_refused()
-            return is_astray or keeper.status(pid) is not None
+            return is_astray or process.status() is not None
 
         node.deadlines.until(ended, f"{words[0]} to end", _PROGRAM_SECONDS, interval=0.05)
-        status = keeper.status(pid)
+        status = process.status()
     proxy.check()
     text = log.read_text(errors="replace").replace(address.password, "PASSWORD")
     lines = [
