@@ -14,6 +14,7 @@ from pullplug.runtimes import linux
 
 _LINUX = sys.platform == "linux"
 _CANNOT_EXECUTE = 127
+_END_SECONDS = 30
 # libfaketime makes these for a process that preloads it, and only a clean exit removes them.
 _FAKETIME_FILES = ("/dev/shm/faketime_shm_{}", "/dev/shm/sem.faketime_sem_{}")
 
@@ -60,14 +61,15 @@ class Children:
         status = self._statuses[pid]
         return None if status is None or _signal_group(pid, 0) else status
 
-    def end_all(self, seconds: float = 30) -> None:
+    def end_all(self) -> None:
         """Kill every descendant, those that left their group included."""
-        deadline = time.monotonic() + seconds
+        deadline = time.monotonic() + _END_SECONDS
         while self._reap() and time.monotonic() < deadline:
             for pid in self._statuses:
                 self.signal(pid, signal.SIGKILL)
-            for pid in _own_children():
-                os.kill(pid, signal.SIGKILL)
+            for pid, parent in parent_ids().items():
+                if parent == os.getpid():
+                    os.kill(pid, signal.SIGKILL)
             time.sleep(0.005)
 
     def _reap(self) -> bool:
@@ -95,13 +97,13 @@ def _signal_group(group: int, number: int) -> bool:
     return True
 
 
-def _own_children() -> list[int]:
-    found = []
+def parent_ids() -> dict[int, int]:
+    """The parent of every process, by their ids."""
+    parents = {}
     for stat in Path("/proc").glob("[0-9]*/stat"):
         with contextlib.suppress(OSError):
-            if int(stat.read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
-                found.append(int(stat.parent.name))
-    return found
+            parents[int(stat.parent.name)] = int(stat.read_bytes().rpartition(b")")[2].split()[1])
+    return parents
 
 
 def _exec_child(

@@ -40,7 +40,7 @@ class NativeSandbox:
         self.has_own_network = bool(self._namespace)
         if self._namespace and not request.networked:
             runtime.keeper.rpc.call("add_single", name=request.name)
-        self.writable = list(map(str, (runtime.scratch(), runtime.sockets, *request.writable)))
+        self.writable = tuple(map(str, (runtime.scratch(), runtime.sockets, *request.writable)))
         self.root = inside = runtime.scratch() / request.name
         self.loop_disk: LoopDisk | None = None
         if request.real_fs:
@@ -146,7 +146,7 @@ class NativeSandbox:
         shared = [str(IN_MEMORY)] if "LD_PRELOAD" in launch.env else []
         return Bounds(
             folders=[*self.writable, *shared],
-            sockets=self.writable,
+            sockets=list(self.writable),
             ports=[layout.port],
             network=NETWORK if layout.peer else "",
             stand_ins=self._stand_ins(launch),

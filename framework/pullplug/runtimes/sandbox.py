@@ -1,6 +1,6 @@
 """The interfaces between a node and the place where it runs."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Protocol, runtime_checkable
@@ -140,27 +140,16 @@ class MappedProcess(Protocol):
 class Sandbox(Protocol):
     """One node's files and processes."""
 
-    @property
-    def layout(self) -> Layout: ...
-
-    @property
-    def endpoint(self) -> Endpoint: ...
-
-    @property
-    def loop_disk(self) -> LoopDisk | None:
-        """The real file system that was asked for, if any."""
-
-    @property
-    def is_guarded(self) -> bool:
-        """Whether each write and connection that leads outside is refused, and named."""
-
-    @property
-    def has_own_network(self) -> bool:
-        """Whether a port on which its server listens is out of this machine's reach."""
-
-    @property
-    def writable(self) -> Sequence[str]:
-        """The folders in which its server may write."""
+    layout: Layout
+    endpoint: Endpoint
+    loop_disk: LoopDisk | None
+    """The real file system that was asked for, if any."""
+    is_guarded: bool
+    """Whether each write and connection that leads outside is refused, and named."""
+    has_own_network: bool
+    """Whether a port on which its server listens is out of this machine's reach."""
+    writable: tuple[str, ...]
+    """The folders in which its server may write."""
 
     def local_root(self) -> Path:
         """The layout's root, as pytest can open it. Raises Unavailable if it cannot."""

@@ -8,6 +8,8 @@ import struct
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from pullplug.runtimes.children import parent_ids
+
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
 _KEEPER = b"pullplug.runtimes.keeper"
@@ -103,10 +105,7 @@ def _own_sockets() -> Iterator[tuple[str, str, str]]:
 
 def _family() -> list[int]:
     """All that descends from the keepers of the pytest process that this one works for."""
-    parents = {}
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with contextlib.suppress(OSError):
-            parents[int(stat.parent.name)] = int(stat.read_bytes().rpartition(b")")[2].split()[1])
+    parents = parent_ids()
     keeper = os.getpid() if _is_keeper(os.getpid()) else os.getppid()  # Or else this is a tap.
     found = [pid for pid, parent in parents.items() if parent == parents.get(keeper)]
     found = list(filter(_is_keeper, found))

@@ -10,6 +10,7 @@ from pullplug.runtimes.docker import archive
 from pullplug.runtimes.docker.client import docker_errors
 from pullplug.runtimes.docker.container import PORT, RUN, VOLUME, Container
 from pullplug.runtimes.docker.process import ContainerProcess
+from pullplug.runtimes.loop_disk import LoopDisk
 from pullplug.runtimes.sandbox import Endpoint, Launch, Layout
 from pullplug.runtimes.tap.client import Tap
 
@@ -25,9 +26,9 @@ _WALK = """walk() {
 
 
 class DockerSandbox:
-    loop_disk = None
+    loop_disk: LoopDisk | None = None
     is_guarded = has_own_network = False
-    writable = (str(VOLUME), str(RUN), "/tmp")
+    writable: tuple[str, ...] = (str(VOLUME), str(RUN), "/tmp")
 
     def __init__(self, container: Container, password: str, peer: str) -> None:
         self.container = container
