@@ -101,7 +101,7 @@ class Client:
             store = self._held[1]
         op = self._invoke(end, key, digest(tag, payload), dict(deltas))
         try:
-            store.begin()
+            store.transactions.begin()
             # In one order everywhere, so that transfers do not deadlock.
             for counter in sorted(deltas):
                 store.add(counter, deltas[counter])
@@ -109,14 +109,14 @@ class Client:
                 store.run(statement)
             store.insert(op, key, tag, payload)
             if end == "rollback":
-                store.rollback()
+                store.transactions.rollback()
         except DatabaseError as error:
             # No commit was sent, and none will be.
             self._history.complete(op, Outcome.REFUSED, error.code)
             self.count_error(error, self.errors)
             if end == "open":
                 self._release()
-            elif error.disconnected or not rolled_back(store.rollback):
+            elif error.disconnected or not rolled_back(store.transactions.rollback):
                 self.disconnect()
             return Outcome.REFUSED
         if end != "commit":
@@ -124,12 +124,12 @@ class Client:
             return Outcome.REFUSED
 
         def commit() -> bool:
-            store.commit()
+            store.transactions.commit()
             return True
 
         outcome = self._write(op, None, commit)
         # A refusal can leave the transaction open, and the next BEGIN would commit it.
-        if outcome == Outcome.REFUSED and not rolled_back(store.rollback):
+        if outcome == Outcome.REFUSED and not rolled_back(store.transactions.rollback):
             self.disconnect()
         return outcome
 
@@ -196,7 +196,7 @@ class Client:
         if held:
             # A MongoDB transaction outlives its connection.
             if self.node.boot.serving:
-                rolled_back(held[1].rollback)
+                rolled_back(held[1].transactions.rollback)
             held[0].close()
 
     def _store(self) -> Store:

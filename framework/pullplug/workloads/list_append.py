@@ -135,27 +135,27 @@ class ListClient(Client):
             return True
 
         def commit() -> bool:
-            store.commit()
+            store.transactions.commit()
             return True
 
         if alone:
             self._write(op, None, send_steps, reads)
             return
         try:
-            store.begin()
+            store.transactions.begin()
             send_steps()
         except DatabaseError as error:
             # No commit was sent, and none will be.
             self._history.complete(op, Outcome.REFUSED, error.code)
             self.count_error(error, self.errors)
-            if error.disconnected or not rolled_back(store.rollback):
+            if error.disconnected or not rolled_back(store.transactions.rollback):
                 self.disconnect()
             return
         if self.random.random() < workload.rollback_share:
             self._history.complete(op, Outcome.REFUSED, "rollback")
         elif self._write(op, None, commit, reads) != Outcome.REFUSED:
             return
-        if not rolled_back(store.rollback):
+        if not rolled_back(store.transactions.rollback):
             self.disconnect()
 
     def resume_from(self, contents: Contents) -> None:

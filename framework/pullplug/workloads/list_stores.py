@@ -1,6 +1,5 @@
 """A table of lists, through one connection to an SQL or a MongoDB server."""
 
-from collections.abc import Mapping
 from typing import Protocol
 
 from pymongo import ReadPreference
@@ -11,29 +10,26 @@ from pullplug.engines.session import Session
 from pullplug.engines.sql.session import SqlSession, as_sql, quote_name
 from pullplug.isolation.transactions import APPEND, READ
 from pullplug.workloads.mongo_store import MongoTransactions
-from pullplug.workloads.store import number
+from pullplug.workloads.sql_store import SqlTransactions
+from pullplug.workloads.store import Transactions, number
 
 
 class ListStore(Protocol):
-    """Methods raise DatabaseError. A step commits by itself, unless `begin` came first."""
+    """Methods raise DatabaseError."""
+
+    statements: dict[str, str]
+    """What each kind of step sends, with {key} and {element} in it."""
 
     @property
-    def statements(self) -> Mapping[str, str]:
-        """What each kind of step sends, with {key} and {element} in it."""
+    def transactions(self) -> Transactions: ...
 
     def create(self, options: str) -> None: ...
 
     def use_level(self, level: str) -> None: ...
 
-    def begin(self) -> None: ...
-
     def append(self, key: int, element: int) -> None: ...
 
     def read(self, key: int) -> list[int]: ...
-
-    def commit(self) -> None: ...
-
-    def rollback(self) -> None: ...
 
     def read_all(self) -> dict[int, list[int]]: ...
 
@@ -49,6 +45,7 @@ class SqlLists:
 
     def __init__(self, session: SqlSession, table: str) -> None:
         self._session = session
+        self.transactions = SqlTransactions(session)
         self._table = f"{DATABASE}.{quote_name(table)}"
         self.statements = {
             APPEND: f"INSERT INTO {self._table} VALUES ({{key}}, '{{element}}') "
@@ -65,21 +62,12 @@ class SqlLists:
     def use_level(self, level: str) -> None:
         self._session.execute(f"SET SESSION TRANSACTION ISOLATION LEVEL {level.replace('-', ' ')}")
 
-    def begin(self) -> None:
-        self._session.execute("START TRANSACTION")
-
     def append(self, key: int, element: int) -> None:
         self._session.execute(self.statements[APPEND].format(key=key, element=element))
 
     def read(self, key: int) -> list[int]:
         text = self._session.value(self.statements[READ].format(key=key))
         return [] if text is None else _parsed(text)
-
-    def commit(self) -> None:
-        self._session.execute("COMMIT")
-
-    def rollback(self) -> None:
-        self._session.execute("ROLLBACK")
 
     def read_all(self) -> dict[int, list[int]]:
         rows = self._session.query(f"SELECT id, elements FROM {self._table}")
@@ -98,8 +86,7 @@ class MongoLists:
 
     def __init__(self, session: MongoSession, table: str) -> None:
         self._session, self._lists = session, session.db[table]
-        self._transactions = MongoTransactions(session)
-        self._read_concern: Document = {}
+        self.transactions = MongoTransactions(session)
         self.statements = {
             APPEND: f"db.{table}.updateOne({{_id: {{key}}}}, {{$push: {{elements: {{element}}}}}}, "
             "{upsert: true})",
@@ -111,30 +98,21 @@ class MongoLists:
         self._session.db.create_collection(self._lists.name)
 
     def use_level(self, level: str) -> None:
-        self._read_concern = {"readConcern": {"level": level}}
-
-    def begin(self) -> None:
-        self._transactions.begin(self._read_concern)
+        self.transactions.read_concern = {"readConcern": {"level": level}}
 
     def append(self, key: int, element: int) -> None:
         update = {"q": {"_id": key}, "u": {"$push": {"elements": element}}, "upsert": True}
-        self._transactions.write({"update": self._lists.name, "updates": [update]})
+        self.transactions.write({"update": self._lists.name, "updates": [update]})
 
     @classified()
     def read(self, key: int) -> list[int]:
         command = {"find": self._lists.name, "filter": {"_id": key}, "singleBatch": True}
         reply = self._session.db.command(
-            command | self._transactions.fields(outside=self._read_concern),
-            session=self._transactions.logical_session,
+            command | self.transactions.fields(outside=self.transactions.read_concern),
+            session=self.transactions.logical_session,
             read_preference=ReadPreference.PRIMARY_PREFERRED,
         )
         return next(map(_elements, reply["cursor"]["firstBatch"]), [])
-
-    def commit(self) -> None:
-        self._transactions.commit()
-
-    def rollback(self) -> None:
-        self._transactions.rollback()
 
     @classified()
     def read_all(self) -> dict[int, list[int]]:

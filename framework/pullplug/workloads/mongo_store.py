@@ -21,6 +21,7 @@ class MongoTransactions:
     def __init__(self, session: MongoSession) -> None:
         self._session = session
         self._concern = {"writeConcern": session.write_concern.document}
+        self.read_concern: Document = {}
         self.logical_session: ClientSession | None = None
         self._count = 0
         self._open: Document = {}
@@ -29,11 +30,11 @@ class MongoTransactions:
         """Those that only its first command has."""
 
     @classified()
-    def begin(self, options: Document) -> None:
+    def begin(self) -> None:
         self.logical_session = self._session.logical_session
         self._count += 1
         self._open = {"txnNumber": Int64(self._count), "autocommit": False}
-        self._first = {"startTransaction": True, **options}
+        self._first = {"startTransaction": True, **self.read_concern}
 
     def fields(self, outside: Document) -> Document:
         """What to add to the next command. `outside` is for one that is in no transaction."""
@@ -60,7 +61,7 @@ class MongoStore:
     def __init__(self, session: MongoSession, table: str) -> None:
         self._rows = session.db[table]
         self._counters = session.db[counters_table(table)]
-        self._transactions = MongoTransactions(session)
+        self.transactions = MongoTransactions(session)
 
     @classified()
     def create(self, counters: Mapping[int, int], options: str) -> None:
@@ -70,32 +71,23 @@ class MongoStore:
 
     def insert(self, op: int, key: int, tag: int, payload: str) -> bool:
         document = {"_id": key, "op": op, "tag": tag, "payload": payload}
-        return self._transactions.write({"insert": self._rows.name, "documents": [document]})
+        return self.transactions.write({"insert": self._rows.name, "documents": [document]})
 
     def update(self, op: int, key: int, last_op: int, tag: int, payload: str) -> bool:
         change = {"$set": {"op": op, "tag": tag, "payload": payload}}
         update = {"q": {"_id": key, "op": last_op}, "u": change}
-        return self._transactions.write({"update": self._rows.name, "updates": [update]})
+        return self.transactions.write({"update": self._rows.name, "updates": [update]})
 
     def delete(self, op: int, key: int, last_op: int) -> bool:
         delete = {"q": {"_id": key, "op": last_op}, "limit": 1}
-        return self._transactions.write({"delete": self._rows.name, "deletes": [delete]})
+        return self.transactions.write({"delete": self._rows.name, "deletes": [delete]})
 
     def add(self, counter: int, delta: int) -> None:
         update = {"q": {"_id": counter}, "u": {"$inc": {"value": delta}}}
-        self._transactions.write({"update": self._counters.name, "updates": [update]})
+        self.transactions.write({"update": self._counters.name, "updates": [update]})
 
     def run(self, statement: bytes) -> None:
         raise PullplugError("A MongoDB server takes no SQL.")
-
-    def begin(self) -> None:
-        self._transactions.begin({})
-
-    def commit(self) -> None:
-        self._transactions.commit()
-
-    def rollback(self) -> None:
-        self._transactions.rollback()
 
     @classified()
     def read_rows(self) -> list[Row]:

@@ -10,11 +10,26 @@ from pullplug.history.events import Row
 from pullplug.workloads.store import counters_table, number, row
 
 
+class SqlTransactions:
+    def __init__(self, session: SqlSession) -> None:
+        self._session = session
+
+    def begin(self) -> None:
+        self._session.execute("START TRANSACTION")
+
+    def commit(self) -> None:
+        self._session.execute("COMMIT")
+
+    def rollback(self) -> None:
+        self._session.execute("ROLLBACK")
+
+
 class SqlStore:
     """A payload is hexadecimal digits that a client drew, and so needs no escaping."""
 
     def __init__(self, session: SqlSession, table: str) -> None:
         self._session = session
+        self.transactions = SqlTransactions(session)
         self._rows = f"{DATABASE}.{quote_name(table)}"
         self._counters = f"{DATABASE}.{quote_name(counters_table(table))}"
 
@@ -55,15 +70,6 @@ class SqlStore:
 
     def run(self, statement: bytes) -> None:
         deque(self._session.stream(statement), maxlen=0)
-
-    def begin(self) -> None:
-        self._session.execute("START TRANSACTION")
-
-    def commit(self) -> None:
-        self._session.execute("COMMIT")
-
-    def rollback(self) -> None:
-        self._session.execute("ROLLBACK")
 
     def read_rows(self) -> list[Row]:
         query = f"SELECT id, op, tag, payload FROM {self._rows} FORCE INDEX (PRIMARY)"
