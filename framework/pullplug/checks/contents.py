@@ -1,17 +1,31 @@
 """Checks of a table that was read back, other than the comparison of its rows."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
 
 from pullplug.checks.checker import new_finding
+from pullplug.checks.context import CheckContext
 from pullplug.checks.operations import Operations
-from pullplug.history.events import Contents, Table
+from pullplug.history.events import Contents, Hazard, Table
 from pullplug.results.causes import Symptom
 from pullplug.results.model import Finding, Kind
 from pullplug.text import counted
 
 
-def check_integrity(contents: Contents, node: str) -> Iterator[Finding]:
+def check_integrity(
+    copies: Iterable[tuple[str, Contents]], now: float, context: CheckContext
+) -> Iterator[Finding]:
+    """Check each node's copy of a table for corruption."""
+    for node, contents in copies:
+        for finding in _corruption(contents, node):
+            causes = (*context.causes(now), *contents.causes)
+            finding = replace(finding, causes=causes, evidence=contents.evidence)
+            yield context.blame(finding, Hazard.CORRUPTION)
+
+
+def _corruption(contents: Contents, node: str) -> Iterator[Finding]:
     name = contents.table
     if contents.error:
         message = f"Table {name} cannot be read: {contents.error}"

@@ -6,13 +6,11 @@ Clients take new lists after an audit, so the transactions between two audits st
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from msgspec.structs import replace
-
 from pullplug.checks.checker import new_finding
 from pullplug.checks.contents import check_integrity
 from pullplug.checks.context import CheckContext
 from pullplug.checks.list_isolation import check_isolation
-from pullplug.history.events import Audit, Contents, Hazard, Outcome, Restored, Table
+from pullplug.history.events import Audit, Contents, Outcome, Restored, Table
 from pullplug.isolation.transactions import APPEND, READ, Key, Transaction, final_reads
 from pullplug.results.causes import Symptom
 from pullplug.results.isolation import IsolationReport
@@ -60,11 +58,7 @@ class _ListTable:
         context: CheckContext,
     ) -> Iterator[Finding]:
         """Nodes that differ from the first are left to the check of divergence."""
-        for node, contents in copies.items():
-            for finding in check_integrity(contents, node):
-                causes = (*context.causes(now), *contents.causes)
-                finding = replace(finding, causes=causes, evidence=contents.evidence)
-                yield context.blame(finding, Hazard.CORRUPTION)
+        yield from check_integrity(copies.items(), now, context)
         readable: list[tuple[str, dict[Any, list[int]]]]
         readable = [(node, each.lists) for node, each in copies.items() if not each.error]
         if not readable:

@@ -71,7 +71,7 @@ class RowTablesChecker:
         for name in names:
             table = self._by_name[name]
             copies = [(r.node, c) for r in following for c in r.tables if c.table == name]
-            found = list(_check_integrity(copies, audit.t, context))
+            found = list(check_integrity(copies, audit.t, context))
             if copies := [(node, contents) for node, contents in copies if not contents.error]:
                 readable.add(table.number)
                 found += self._check_rows(name, copies, cuts, touched, audit.t, context)
@@ -187,16 +187,6 @@ class RowTablesChecker:
                 yield replace(finding, causes=(Cause.INTERRUPTED_RECOVERY,))
             else:
                 yield finding
-
-
-def _check_integrity(
-    copies: list[tuple[str, Contents]], now: float, context: CheckContext
-) -> Iterator[Finding]:
-    for node, contents in copies:
-        for finding in check_integrity(contents, node):
-            causes = (*context.causes(now), *contents.causes)
-            finding = replace(finding, causes=causes, evidence=contents.evidence)
-            yield context.blame(finding, Hazard.CORRUPTION)
 
 
 def _describe(
