@@ -89,7 +89,7 @@ class Build:
         return hashlib.sha256(os.fsencode(identity)).hexdigest()[:12]
 
 
-def open_build(path: Path, servers: tuple[str, ...] = SERVERS) -> Build:
+def open_build(path: Path) -> Build:
     """Open the build in a base directory, or the one that a server binary belongs to."""
     path = Path(os.path.abspath(path.expanduser()))
     with os_errors(f"read path:{path}"):
@@ -98,10 +98,10 @@ def open_build(path: Path, servers: tuple[str, ...] = SERVERS) -> Build:
             return Build(path.parent.parent if nested else path.parent, path)
         if not path.is_dir():
             raise PullplugError(f"path:{path} is not a folder. Name a server's base directory.")
-        server = find_program(path, servers)
+        server = find_program(path)
     if server is None:
         raise PullplugError(
-            f"path:{path} has no executable {' or '.join(servers)} in bin/, sbin/ or libexec/. "
+            f"path:{path} has no executable {' or '.join(SERVERS)} in bin/, sbin/ or libexec/. "
             "Name the base directory of an installed or unpacked server, or a CMake build tree."
         )
     return Build(path.parent if path.name in ("bin", "sbin") else path, server)

@@ -14,7 +14,12 @@ _INSTALLED = ("lib*/faketime/libfaketimeMT.so.1", "lib/*/faketime/libfaketimeMT.
 
 def fast_clock_env(speed: int) -> dict[str, str]:
     """The environment for a clock that runs `speed` times as fast."""
-    return {"LD_PRELOAD": _library(), "FAKETIME": f"+0 x{speed}"}
+    try:
+        folder = tool("libfaketime")
+    except NoSource as error:
+        raise Unavailable("fast_clock", f"Changing a clock needs libfaketime. {error}") from error
+    library = str(folder / "lib" / "faketime" / "libfaketimeMT.so.1")
+    return {"LD_PRELOAD": library, "FAKETIME": f"+0 x{speed}"}
 
 
 def movable_clock_env(file: Path) -> dict[str, str]:
@@ -55,11 +60,3 @@ def _installed_library() -> str:
     raise Unavailable(
         "movable_clock", "A wrong clock needs libfaketime 0.9.10 or newer. Install it."
     )
-
-
-def _library() -> str:
-    try:
-        folder = tool("libfaketime")
-    except NoSource as error:
-        raise Unavailable("fast_clock", f"Changing a clock needs libfaketime. {error}") from error
-    return str(folder / "lib" / "faketime" / "libfaketimeMT.so.1")

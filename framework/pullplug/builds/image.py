@@ -11,7 +11,13 @@ from pullplug.builds import cache
 from pullplug.builds.build import PROGRAM_FOLDERS, Build
 from pullplug.builds.registry import registry_build
 from pullplug.builds.source import NoSource
-from pullplug.builds.unpacked import Environment, find_server, unpacked_image, wanted_member
+from pullplug.builds.unpacked import (
+    Environment,
+    cache_key,
+    find_server,
+    unpacked_image,
+    wanted_member,
+)
 from pullplug.errors import PullplugError, Unavailable
 from pullplug.runtimes.docker.client import engine_problem
 from pullplug.runtimes.docker.images import Image, file_system, find_image
@@ -68,7 +74,7 @@ class ImageBuild(Build):
                 raise PullplugError(f"{self.server} does not run in {self.image.name}: {output}")
             (folder / "said").write_text(output, encoding="utf-8")
 
-        name = f"{_key(self.image)}-{self.fingerprint(' '.join(arguments))}"
+        name = f"{cache_key(self.image.id)}-{self.fingerprint(' '.join(arguments))}"
         return (cache.ensure("images", name, fill) / "said").read_text("utf-8")
 
     def fingerprint(self, banner: str) -> str:
@@ -103,7 +109,7 @@ def _in_containers(image: Image) -> ImageBuild:
                     scripts[path] = content.read().decode(errors="replace") if content else ""
         (folder / "index.json").write_text(json.dumps([sorted(paths), scripts]))
 
-    index = cache.ensure("images", f"{_key(image)}-files", fill) / "index.json"
+    index = cache.ensure("images", f"{cache_key(image.id)}-files", fill) / "index.json"
     paths, scripts = json.loads(index.read_text())
     server = find_server(image.name, image.env, paths.__contains__)
     base = server.parent.parent
@@ -122,12 +128,8 @@ def _unpacked(image: Image) -> Build:
             archive.extractall(root, filter=wanted_member)
         return image.env
 
-    return unpacked_image(image.name, _key(image), _origin(image), extract)
+    return unpacked_image(image.name, image.id, _origin(image), extract)
 
 
 def _origin(image: Image) -> str:
     return f"the Docker engine's copy of {image.name}, which may lag behind its registry"
-
-
-def _key(image: Image) -> str:
-    return image.id.rpartition(":")[2][:16]

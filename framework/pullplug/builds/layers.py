@@ -1,11 +1,11 @@
 """Lays an image's layers over each other, as a container engine would."""
 
 import os
-import shutil
 from pathlib import Path
 
 from pullplug.builds.tarball import open_archive
 from pullplug.builds.unpacked import wanted_member
+from pullplug.runtimes.mirror import remove_path
 from pullplug.runtimes.tar import tarfile
 
 _DELETED, _EMPTIED = ".wh.", ".wh..wh..opq"
@@ -17,7 +17,7 @@ def apply_layer(layer: Path, root: Path) -> None:
         for member in archive:
             if wanted_member(member, str(root)):
                 for path in _displaced(member, root):
-                    _remove(path)
+                    remove_path(path)
     with layer.open("rb") as file, open_archive(file) as archive:
         archive.extractall(root, filter=_real_file)
 
@@ -33,13 +33,6 @@ def _displaced(member: tarfile.TarInfo, root: Path) -> list[Path]:
         return [path.with_name(name)]
     stays = path == root or (member.isdir() and path.is_dir() and not path.is_symlink())
     return [] if stays else [path]
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    elif os.path.lexists(path):
-        path.unlink()
 
 
 def _real_file(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo | None:

@@ -41,7 +41,7 @@ def registry_build(name: str, refresh: bool) -> tuple[str, Build]:
     digest = digest or _digest_of_tag(name, refresh)
     exact = f"{tagged}@{digest}"
     origin = f"the image {tagged} in its registry, checked against its digest"
-    return exact, unpacked_image(name, _key(digest), origin, lambda root: _pull(exact, root))
+    return exact, unpacked_image(name, digest, origin, lambda root: _pull(exact, root))
 
 
 def registry_problem(name: str) -> str | None:
@@ -56,7 +56,7 @@ def registry_problem(name: str) -> str | None:
 def _digest_of_tag(name: str, refresh: bool) -> str:
     note = cache.cache_root() / "images" / f"{hashlib.sha256(name.encode()).hexdigest()[:16]}.tag"
     known = note.read_text() if note.is_file() else ""
-    cached = bool(known) and is_unpacked(_key(known))
+    cached = bool(known) and is_unpacked(known)
     if cached and not refresh and time.time() - note.stat().st_mtime < cache.FRESH_SECONDS:
         return known
     try:
@@ -138,7 +138,3 @@ def _address(name: str) -> str:
 
 def _platform() -> str:
     return f"linux/{docker_architecture(platform.machine())}"
-
-
-def _key(digest: str) -> str:
-    return digest.rpartition(":")[2][:16]

@@ -29,14 +29,19 @@ class UnpackedImage(Build):
         return OWN_NAME.encode() in self.server.read_bytes()
 
 
-def is_unpacked(key: str) -> bool:
-    return cache.is_complete(cache.cache_root() / "images" / f"{key}-tree")
+def cache_key(digest: str) -> str:
+    """How the names of an image's folders in the cache begin."""
+    return digest.rpartition(":")[2][:16]
+
+
+def is_unpacked(digest: str) -> bool:
+    return cache.is_complete(cache.cache_root() / "images" / f"{cache_key(digest)}-tree")
 
 
 def unpacked_image(
-    name: str, key: str, origin: str, extract: Callable[[Path], Environment]
+    name: str, digest: str, origin: str, extract: Callable[[Path], Environment]
 ) -> Build:
-    """`extract` puts the image's files into a folder, unless the cache has them under `key`."""
+    """`extract` puts the image's files into a folder, unless the cache has that `digest`."""
 
     def fill(folder: Path) -> None:
         root = folder / "root"
@@ -52,7 +57,7 @@ def unpacked_image(
         own = [root / path.lstrip("/") for path in _folders(env, "LD_LIBRARY_PATH")]
         wrap_programs(folder, root, programs, [*own, *base.glob("lib*/mysql/private")])
 
-    build = open_build(cache.ensure("images", f"{key}-tree", fill))
+    build = open_build(cache.ensure("images", f"{cache_key(digest)}-tree", fill))
     return UnpackedImage(build.base, build.server, origin=origin)
 
 

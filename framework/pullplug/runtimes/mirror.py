@@ -20,10 +20,10 @@ def mirror_tree(source: Path, copy: Path) -> None:
             _update_file(entry.path, old.path)
         else:
             if old:
-                _remove(old)
+                remove_path(Path(old))
             copy_entry(entry, copy / entry.name)
     for old in stale.values():
-        _remove(old)
+        remove_path(Path(old))
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:
@@ -49,8 +49,9 @@ def _update_file(source: str, copy: str) -> None:
             writer.truncate(position)
 
 
-def _remove(entry: os.DirEntry[str]) -> None:
-    if _is_folder(entry):
-        shutil.rmtree(entry)
-    else:
-        os.unlink(entry)
+def remove_path(path: Path) -> None:
+    """Remove whatever has this name, if anything does. A link is never followed."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    elif os.path.lexists(path):
+        path.unlink()
