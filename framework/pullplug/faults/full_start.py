@@ -25,12 +25,11 @@ def starting(node: Node) -> Iterator[Start]:
     with contextlib.ExitStack() as room:
 
         def start(node: Node, tapped: bool, hang_seconds: float) -> Startup:
-            if not node.disk.has_ballast:
-                return start_and_wait(node, tapped, not_recovered, hang_seconds)
-            if startup := _try_start(node, tapped, hang_seconds):
-                room.enter_context(node.disk.room_to_work())
-                return startup
-            node.disk.leave_free(None)
+            if node.disk.has_ballast:
+                if startup := _try_start(node, tapped, hang_seconds):
+                    room.enter_context(node.disk.room_to_work())
+                    return startup
+                node.disk.leave_free(None)
             return start_and_wait(node, tapped, not_recovered, hang_seconds)
 
         yield start

@@ -4,8 +4,6 @@ import errno
 import re
 from collections.abc import Callable
 
-from msgspec.structs import replace
-
 from pullplug.errors import TimedOut
 from pullplug.faults.background import Background
 from pullplug.faults.context import FaultContext
@@ -65,8 +63,9 @@ def fail_call(
         at,
         simulated=True,
         causes=causes if went_on else causes[:1],
+        tap_only=f"a disk that fails one {point.call}",
     )
-    node.recorder.fault(replace(fault, tap_only=f"a disk that fails one {point.call}"))
+    node.recorder.fault(fault)
 
 
 def _role(point: CrashPoint, call: str, node: Node) -> str:

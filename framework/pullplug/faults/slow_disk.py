@@ -1,7 +1,6 @@
 """A disk whose every sync takes a given time."""
 
 import contextlib
-import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -60,7 +59,7 @@ def _latency(disk: str | float) -> float:
     if isinstance(disk, str):
         check_choice("kind of disk", disk, tuple(DISKS))
         return DISKS[disk]
-    if math.isnan(disk) or not 0 < disk <= _MAX_SECONDS:
+    if not 0 < disk <= _MAX_SECONDS:
         raise PullplugError(
             f"A sync's latency is in seconds, above 0 and up to {_MAX_SECONDS}, and cannot be "
             f"{disk}. For a longer wait, use disk.stall()."

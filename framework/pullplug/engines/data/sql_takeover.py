@@ -104,14 +104,12 @@ def cut_ties(db: SqlSession, server: Identity) -> Iterator[str]:
 
 def files_outside(db: SqlSession, server: Identity) -> list[str]:
     """The tablespaces that the server has open outside its datadir."""
-    query = "SELECT file_name FROM information_schema.files"
-    if server.family == "mariadb":
+    if server.family != "mariadb":
+        query = "SELECT file_name FROM information_schema.files"
+    elif server.version >= (10, 6):
         query = "SELECT filename FROM information_schema.innodb_sys_tablespaces"
-        query = (
-            query
-            if server.version >= (10, 6)
-            else ("SELECT path FROM information_schema.innodb_sys_datafiles")
-        )
+    else:
+        query = "SELECT path FROM information_schema.innodb_sys_datafiles"
     datadir = db.value("SELECT @@datadir")
     paths = (path for (path,) in db.texts(query))
     return [path for path in paths if path.startswith(("/", "..")) and not path.startswith(datadir)]
