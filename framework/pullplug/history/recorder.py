@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pullplug.errors import Inconclusive
+from pullplug.errors import Inconclusive, os_errors
 from pullplug.history.events import Header, Injected
 from pullplug.history.file import HISTORY, HistoryWriter
 from pullplug.history.quoted_values import QuotedValues
@@ -16,7 +16,8 @@ from pullplug.results.model import Fault, Measurement
 
 class Recorder:
     def __init__(self, folder: Path, header: Header) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
+        with os_errors(f"make {folder}"):
+            folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
         self.history = HistoryWriter(folder / HISTORY, header)
         self.notes: tuple[str, ...] = ()
