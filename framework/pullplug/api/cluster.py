@@ -1,6 +1,6 @@
 """A cluster and its members, as a scenario sees them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 
 from pullplug.api.proxy import ProxyFaults
@@ -10,7 +10,9 @@ from pullplug.crashmodel.models import FsModel
 from pullplug.errors import PullplugError
 from pullplug.faults.slow_link import MeasuredLink
 from pullplug.nodes.node import Node
-from pullplug.operations.cluster_control import ClusterControl, MemberControl
+from pullplug.operations.cluster_control import ClusterControl
+from pullplug.operations.member_control import MemberControl, crash_together
+from pullplug.operations.rolling_upgrade import upgrade_one_by_one
 from pullplug.operations.server_control import Loss
 from pullplug.proxy.address import Address
 from pullplug.results.model import Recovery
@@ -37,11 +39,22 @@ class Member(Server):
         """For a router's HTTP checks: 200 while the node takes writes, and otherwise 503."""
         return self._control.proxy.health_port(self._control.node, lambda: self.writable)
 
+    def lagging(self) -> AbstractContextManager[None]:
+        """For a `with` block, the node applies none of its peers' writes. It may crash in it."""
+        return self._control.cluster.lagging(self._control.node)
+
+    def joining(self, empty: bool = False) -> AbstractContextManager[None]:
+        """Start a node that is down, so that a `with` block can strike while it catches up.
+
+        With `empty` it has lost its datadir. Call recover() after the block.
+        """
+        return self._control.joining(empty)
+
 
 class Cluster:
-    def __init__(self, control: ClusterControl) -> None:
-        self._control = control
-        self._members = {name: Member(member) for name, member in control.members.items()}
+    def __init__(self, control: ClusterControl, members: Mapping[str, MemberControl]) -> None:
+        self._control, self._controls = control, members
+        self._members = {name: Member(member) for name, member in members.items()}
 
     @property
     def nodes(self) -> list[Member]:
@@ -55,7 +68,7 @@ class Cluster:
     @property
     def proxy(self) -> ProxyFaults:
         """Faults for the clients of its address, and of its nodes' addresses."""
-        member = next(iter(self._control.members.values()))
+        member = next(iter(self._controls.values()))
         return ProxyFaults(self._control.proxy, member.run.loads)
 
     @property
@@ -65,7 +78,7 @@ class Cluster:
 
     @property
     def secondaries(self) -> list[Member]:
-        """Every node but `primary`."""
+        """Every node but `primary`. Arbiters come last."""
         primary = self.primary
         return [member for member in self.nodes if member is not primary]
 
@@ -123,16 +136,19 @@ class Cluster:
 
     def kill(self, *nodes: Member) -> None:
         """SIGKILL these nodes, or all, at the same moment."""
-        self._control.crash_together(self._nodes_of(nodes), None)
+        crash_together(self._victims(nodes), None)
 
     def power_cut(
         self, *nodes: Member, lose: Loss = "all", fs_model: FsModel | None = None
     ) -> None:
         """Cut the power of these nodes, or of all, at the same moment."""
-        self._control.crash_together(self._nodes_of(nodes), lose, fs_model)
+        crash_together(self._victims(nodes), lose, fs_model)
 
     def promote(self, replica: Member | None = None) -> Member:
-        """Replace a dead source, which leaves the cluster, with this replica or the furthest."""
+        """Replace a dead source with this replica, or the furthest.
+
+        The old source stays down until its own recover(), which has it follow the new one.
+        """
         chosen = self._nodes_of([replica])[0] if replica else None
         return self._members[self._control.promote(chosen).name]
 
@@ -143,11 +159,23 @@ class Cluster:
         """
         return self._members[self._control.switch_over(keep_connections).name]
 
+    def record(self) -> None:
+        """Read all that the primary holds of your own. The next check requires it of every node."""
+        self.primary.record()
+
+    def upgrade(self) -> None:
+        """Hand each node in turn to the next version, the primary last, and run every check."""
+        upgrade_one_by_one(self._control, self._controls)
+
     def recover(self) -> list[Recovery]:
         """Heal, start what is down, wait until all have caught up, and run every check."""
         return self._control.recover()
 
+    def _victims(self, members: Sequence[Member]) -> list[MemberControl]:
+        running = [node for node in self._control.group.nodes if node.running]
+        return [self._controls[node.name] for node in self._nodes_of(members) or running]
+
     def _nodes_of(self, members: Sequence[Member]) -> list[Node]:
         if not all(member in self.nodes for member in members):
             raise PullplugError("Give nodes of this cluster, as in partition(cluster.primary).")
-        return [self._control.members[member.name].node for member in dict.fromkeys(members)]
+        return [self._controls[member.name].node for member in dict.fromkeys(members)]

@@ -11,16 +11,17 @@ from pullplug.api.cluster import Cluster
 from pullplug.api.load import Command, Job, Load
 from pullplug.api.server import Server
 from pullplug.builds.tools import find_tool
-from pullplug.clusters.group import Group, Topology
+from pullplug.clusters.group import Topology
 from pullplug.engines.data.source import parse_data
 from pullplug.engines.sql.clock import LONG_TIMEOUTS
 from pullplug.engines.sql.tools import needs_newest
 from pullplug.errors import PullplugError, Unavailable
-from pullplug.faults.wrong_clock import make_movable
 from pullplug.nodes.node import Node
 from pullplug.operations.applications import add_application
 from pullplug.operations.changes import SchemaChange
 from pullplug.operations.cluster_control import ClusterControl
+from pullplug.operations.member_control import MemberControl
+from pullplug.operations.new_cluster import new_cluster
 from pullplug.operations.new_server import new_server
 from pullplug.operations.recovery_time import time_updates
 from pullplug.operations.server_control import ServerControl
@@ -142,26 +143,20 @@ class Lab:
         write_concern: Mapping[str, Any] | None = None,
         tap: bool = True,
         movable_clock: bool = False,
+        node_settings: Mapping[str, Settings] | None = None,
     ) -> Cluster:
-        """Start a cluster, on the --dbms-data if any, each node in a network of its own."""
+        """Start a cluster, on the --dbms-data if any, each node in a network of its own.
+
+        `node_settings` come on top for single nodes, as in {"node2": {"sync_binlog": 0}}.
+        """
         self.require(topology.capability)
-        run, setup = self.run, self.run.setup_with(settings or {}, write_concern, clustered=True)
-        engines = topology.engines(run.target.engine)
-        seeded = topology.nodes_with_data(len(engines))
-        nodes = [
-            (run.nodes.add_on_users_data if number in seeded else run.nodes.add)(
-                setup, engine=engine, networked=True
-            )
-            for number, engine in enumerate(engines)
-        ]
-        for node in nodes if movable_clock else ():
-            make_movable(node, run.runtime.scratch())
-        group = Group(nodes, tap and self.has("tap"), run.runtime.scratch(), run.options.rs_conf)
-        control = ClusterControl(run, topology, group)
-        run.hold_to_users_data(topology.readers(group), nodes[seeded[0]])
-        self._clusters |= dict.fromkeys(control.members, control)
-        self.controls |= control.members
-        return Cluster(control)
+        setup = self.run.setup_with(settings or {}, write_concern, clustered=True)
+        tapped = tap and self.has("tap")
+        control = new_cluster(self.run, topology, setup, tapped, node_settings or {}, movable_clock)
+        members = {n.name: MemberControl(self.run, n, control) for n in control.group.nodes}
+        self._clusters |= dict.fromkeys(members, control)
+        self.controls |= members
+        return Cluster(control, members)
 
     def load(self, target: Server | Cluster, workload: Workload) -> Load:
         """Make the workload's table and start its clients.

@@ -93,6 +93,9 @@ class CheckContext:
         message = f"{finding.message.rstrip('.')}. {' and '.join(settings)} {verb} this."
         return replace(finding, message=message, settings=settings)
 
+    def settings_of(self, node: str) -> dict[str, str]:
+        return self.durability[node].settings if node in self.durability else {}
+
     def lossy_settings(self, node: str, *hazards: Hazard) -> list[str]:
         lossy = self.durability[node].lossy if node in self.durability else {}
         return list(dict.fromkeys(s for hazard in hazards for s in lossy.get(hazard, ())))

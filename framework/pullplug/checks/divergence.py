@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from pullplug.checks.checker import new_finding
 from pullplug.checks.context import CheckContext
 from pullplug.checks.operations import ACKNOWLEDGED
-from pullplug.history.events import Audit, ErrantGtids, Reading, Row
+from pullplug.history.events import Audit, ErrantGtids, Hazard, Reading, Row
 from pullplug.results.causes import Evidence, Symptom
 from pullplug.results.model import FaultKind, Finding, Kind
 from pullplug.text import counted, some
@@ -43,10 +43,14 @@ def _differences(readings: list[Reading], context: CheckContext) -> Iterator[Fin
         if claims:
             message = f"{node} {' and '.join(claims)}."
             finding = Finding(Kind.DIVERGENCE, message, node, "", some(details), len(details))
+            differing = {table for table, _ in (own - held[usual]) + (held[usual] - own)}
+            finding = replace(finding, objects=tuple(sorted(map(_full_name, differing))))
+            if reading.stopped:
+                finding = replace(finding, stopped=reading.stopped)
             if reading.cause:
                 evidence = _position_evidence(reading, readings[usual], own, held[usual], context)
                 finding = replace(finding, causes=(reading.cause,), evidence=tuple(evidence))
-            yield finding
+            yield _blamed(finding, [node, model], context)
 
 
 def _errant(node: str, errant: ErrantGtids, context: CheckContext) -> Finding:
@@ -58,11 +62,22 @@ def _errant(node: str, errant: ErrantGtids, context: CheckContext) -> Finding:
     finding = replace(finding, details=errant.examples)
     if errant.only_memory_tables:
         return replace(finding, evidence=(Evidence.ONLY_MEMORY_TABLES,))
-    # A source that may lose what it has sent leaves its replica ahead.
-    if any(fault.node == errant.source for fault in context.faults):
-        blamed = context.blame(replace(finding, node=errant.source), *context.hazards())
-        return replace(blamed, node=node)
+    return _blamed(finding, [node, errant.source], context)
+
+
+def _blamed(finding: Finding, nodes: list[str], context: CheckContext) -> Finding:
+    """Of two nodes, either may have lost what the other has, if it crashed with lax settings."""
+    crashed = {fault.node for fault in context.faults}
+    for node in nodes:
+        hazards = [Hazard.DIVERGENCE, *(context.hazards() if node in crashed else ())]
+        if (blamed := context.blame(replace(finding, node=node), *hazards)).settings:
+            return replace(blamed, node=finding.node)
     return finding
+
+
+def _full_name(label: str) -> str:
+    kind, _, name = label.rpartition(" ")
+    return name if "." in name or kind == "database" else f"pullplug.{name}"
 
 
 def _position_evidence(

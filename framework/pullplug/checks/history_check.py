@@ -117,7 +117,8 @@ class HistoryCheck:
         # A check of the scenario's own can stand in for a workload, but not for an idle one.
         # It never runs on a server that does not start, which is a finding with no workload too.
         stopped = any(finding.kind == Kind.NO_RECOVERY for finding in self.findings)
-        if self._at_stake < MIN_ACKNOWLEDGED and (len(ops) or not (self._has_own_check or stopped)):
+        is_checked = (self._has_own_check or stopped) and not ops.own_outcomes()
+        if self._at_stake < MIN_ACKNOWLEDGED and not is_checked:
             return (
                 f"Only {self._at_stake} writes were acknowledged before the last fault, and "
                 f"{MIN_ACKNOWLEDGED} are needed. Wait for progress with load.wait_for(), or put "
@@ -152,7 +153,7 @@ class HistoryCheck:
                 self.faults.append(fault)
                 if fault.landed:
                     self.context.faults.append(fault)
-                    self._at_stake = self.context.ops.outcome.count(ACKNOWLEDGED)
+                    self._at_stake = self.context.ops.own_outcomes().count(ACKNOWLEDGED)
                     self._unchecked_fault = True
                     self._findings_before_fault = len(self.findings)
             case events.Observed(state):

@@ -37,6 +37,7 @@ class Operations:
         """For each table, the operations that no audit has judged yet."""
         self.sent_to: dict[str, list[int]] = {}
         """For each node of a cluster, the writes that were sent to it."""
+        self.matched_no_row: set[int] = set()
         self.lost: set[int] = set()
         self.unknown_kept = 0
         self.confirmations = self.lost_confirmations = 0
@@ -54,6 +55,13 @@ class Operations:
         acknowledged, refused, unknown = map(self.outcome.count, (ACKNOWLEDGED, REFUSED, UNKNOWN))
         lost = len(self.lost) + self.lost_confirmations
         return Ops(acknowledged + self.confirmations, refused, unknown, lost, self.unknown_kept)
+
+    def own_outcomes(self) -> bytes:
+        """Those of the scenario's own workloads."""
+        canaries = {number for number, table in enumerate(self.tables) if table.is_canary}
+        if not canaries:
+            return bytes(self.outcome)
+        return bytes(o for o, t in zip(self.outcome, self.table, strict=True) if t not in canaries)
 
     def invoke(self, event: Invoke) -> None:
         if event.op != len(self.key):
@@ -82,6 +90,8 @@ class Operations:
             raise ValueError(f"operation {event.op} never began.")
         self.outcome[event.op] = _OUTCOMES[event.outcome]
         self.ended[event.op] = event.t
+        if event.code == "no_row":
+            self.matched_no_row.add(event.op)
         if transaction := self.transactions.get(event.op):
             transaction.outcome, transaction.ended = event.outcome, event.t
             places = [n for n, (verb, _, _) in enumerate(transaction.steps) if verb == READ]

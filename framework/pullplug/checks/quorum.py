@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pullplug.checks.context import CheckContext
 from pullplug.checks.operations import ACKNOWLEDGED
-from pullplug.history.events import Isolated
+from pullplug.history.events import Hazard, Isolated
 from pullplug.results.model import Finding, Kind
 from pullplug.text import MAX_DETAILS, counted
 
@@ -27,5 +27,6 @@ class QuorumChecker:
                     "from the nodes that must confirm them."
                 )
                 details = [ops.describe(op) for op in wrong[:MAX_DETAILS]]
-                yield Finding(Kind.MINORITY_WRITE, message, node, "", details, len(wrong))
+                finding = Finding(Kind.MINORITY_WRITE, message, node, "", details, len(wrong))
+                yield context.blame(finding, Hazard.PARTITION)
         self._since = {node: len(ops.sent_to.get(node, [])) for node in event.nodes}

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from pullplug.checks.context import CheckContext
 from pullplug.history.events import Crashed, Hazard, NotRecovered, Recovered
-from pullplug.results.causes import Symptom
-from pullplug.results.model import Finding, Kind, RecoveryKind
+from pullplug.results.causes import Evidence, Symptom
+from pullplug.results.model import FaultKind, Finding, Kind, RecoveryKind
 
 _TIMES = {
     RecoveryKind.RESTART: "{} took {:.2f} s from exec to its first commit",
@@ -28,6 +28,7 @@ def check_start(event: NotRecovered, context: CheckContext) -> Iterator[Finding]
     found = [(Kind.NO_RECOVERY, f"{event.node} did not recover: it {event.how}.", event.log)]
     if page := event.corrupt_page:
         found.append((Kind.CORRUPTION, f"As it started, {event.node} logged: {page}.", []))
+    was_cut = any(f.kind == FaultKind.POWER_CUT and f.node == event.node for f in context.faults)
     for kind, message, details in found:
         finding = Finding(
             kind,
@@ -37,6 +38,7 @@ def check_start(event: NotRecovered, context: CheckContext) -> Iterator[Finding]
             symptom=event.symptom,
             particulars=event.particulars,
             causes=context.causes(event.t),
+            evidence=(Evidence.AFTER_A_POWER_CUT,) if was_cut and event.symptom else (),
         )
         yield context.blame(finding, Hazard.CORRUPTION)
 

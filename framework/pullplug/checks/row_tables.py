@@ -151,6 +151,10 @@ class RowTablesChecker:
             {op for op in changed if op < len(ops) and ops.table[op] in readable},
             lambda op: self._tables[ops.table[op]].rows.deleter(ops.key[op]),
         )
+        settings = context.settings_of(reading.node)
+        if settings.get("binlog_format") in ("MIXED", "STATEMENT"):
+            # A statement is logged even if it changes no row, and changes none on a replica.
+            wrong = [op for op in wrong if op not in ops.matched_no_row]
         if purged := model.purged_unread(wrong):
             wrong = [op for op in wrong if op not in purged]
             what = f"{counted(len(purged), 'write')} in the binlog of {reading.node}"
@@ -208,4 +212,5 @@ def _describe(
     ):
         if lines:
             message = f"Table {table} has {counted(len(lines), 'row')} {problem}: {lines[0]}."
-            yield new_finding(kind, Symptom.ROWS, node, message, lines, len(lines))
+            finding = new_finding(kind, Symptom.ROWS, node, message, lines, len(lines))
+            yield context.blame(finding, Hazard.DIVERGENCE)

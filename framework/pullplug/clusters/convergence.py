@@ -1,8 +1,10 @@
 """Waits until a cluster is whole, and each node has all that any other has."""
 
 import contextlib
+from collections.abc import Callable
+from functools import partial
 
-from pullplug.clusters.group import JOIN_SECONDS, Group, Topology
+from pullplug.clusters.group import JOIN_SECONDS, Group, Topology, number_of
 from pullplug.clusters.monitor import Monitor
 from pullplug.engines.engine import Admin
 from pullplug.engines.session import DatabaseError
@@ -10,6 +12,7 @@ from pullplug.errors import TimedOut
 from pullplug.nodes.node import Node
 
 _ANSWER_SECONDS = 5
+_FIRST_MARK = 100
 
 
 class Convergence:
@@ -24,7 +27,7 @@ class Convergence:
         self._admins: dict[str, Admin] = {}
         self._connections = contextlib.ExitStack()
 
-    def wait(self, quiet: bool = False) -> None:
+    def wait(self, quiet: bool = False, unless: Callable[[], object] = lambda: False) -> None:
         """Raises ServerFailed if a node never rejoins. One that stopped for good is left out.
 
         If the cluster is `quiet`, with no client at work, this also waits for the last straggler.
@@ -32,7 +35,10 @@ class Convergence:
         first, deadlines = self._mark + 1, self.group.nodes[0].deadlines
         try:
             deadlines.until(
-                lambda: self._reached(first, quiet), "every node to catch up", JOIN_SECONDS, 0.05
+                lambda: unless() or self._reached(first, quiet),
+                "every node to catch up",
+                JOIN_SECONDS,
+                0.05,
             )
         except TimedOut:
             for node in self._following():
@@ -43,6 +49,26 @@ class Convergence:
                     how = f"had not rejoined after {seconds:g} s, and its state was: {view.state}"
                     raise self.group.failure(node, how) from None
             raise
+        finally:
+            self._hang_up()
+
+    def wait_without_writing(self, writer: Node) -> None:
+        """Wait until each reader has what this node has committed, or has stopped for good."""
+
+        def has_it(node: Node) -> bool:
+            node.watch()
+            try:
+                return bool(self.monitor.view(node).stopped) or self.topology.has_caught_up(
+                    node, self._admin(node), self._admin(writer)
+                )
+            except DatabaseError:
+                self._hang_up()
+                return False
+
+        try:
+            for node in (each for each in self.topology.readers(self.group) if each is not writer):
+                goal = f"{node.name} to catch up"
+                node.deadlines.until(partial(has_it, node), goal, JOIN_SECONDS, 0.005)
         finally:
             self._hang_up()
 
@@ -57,7 +83,7 @@ class Convergence:
 
     def _shows(self, node: Node, writers: list[Node], least: int) -> bool:
         marks = self._admin(node).marks()
-        return all(marks.get(_number(writer), 0) >= least for writer in writers)
+        return all(marks.get(_FIRST_MARK + number_of(writer), 0) >= least for writer in writers)
 
     def _following(self) -> list[Node]:
         return [node for node in self.group.nodes if not self.monitor.view(node).stopped]
@@ -77,11 +103,7 @@ class Convergence:
             # Written anew each time, since a failover may have taken the last one back.
             self._mark += 1
             for node in writers:
-                self._admin(node).set_mark(_number(node), self._mark)
+                self._admin(node).set_mark(_FIRST_MARK + number_of(node), self._mark)
         except DatabaseError:
             self._hang_up()
         return False
-
-
-def _number(node: Node) -> int:
-    return 100 + int(node.name.removeprefix("node"))

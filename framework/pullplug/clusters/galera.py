@@ -51,11 +51,16 @@ class Galera(Topology):
     nodes: int = 3
     provider_options: Mapping[str, object] = field(default_factory=dict)
     """Added to the user's own wsrep_provider_options."""
+    sst_method: str = ""
+    """How a node gets a whole copy. The default is the vendor's backup program."""
 
     capability = "galera"
 
     def engines(self, engine: Engine) -> list[Engine]:
         return repeated(engine, self.nodes, 2)
+
+    def describe(self) -> str:
+        return f"a Galera cluster of {self.nodes} nodes"
 
     def form(self, group: Group) -> None:
         # Each node is told that it was in this cluster before, at the same position as the others.
@@ -92,11 +97,22 @@ class Galera(Topology):
             newest = max(nodes, key=lambda node: _seqno(positions[node.name]))
             state = str(newest.sandbox.layout.data / "grastate.dat")
             wrapper = ("/bin/sh", "-c", _MARK_SAFE, state)
+            newest.recorder.note(
+                f"The nodes could not restore their cluster by themselves. It was bootstrapped "
+                f"from {newest.name}, which had the newest position, as Galera's manual says to."
+            )
             newest.start(group.tapped, flags[newest.name], "--wsrep-new-cluster", wrapper=wrapper)
             self._wait_until_synced(group, newest)
             waiting.remove(newest)
         for node in waiting:  # One at a time, since joins that overlap often fail.
             self._join(group, node, flags[node.name])
+
+    def launch(self, group: Group, node: Node) -> None:
+        node.start(group.tapped, f"--wsrep-start-position={self._recover_position(group, node)}")
+
+    def refit(self, group: Group, node: Node) -> None:
+        node.reconfigure(env={k: v for k, v in node.setup.env.items() if k != "PATH"})
+        self._configure(node, group)
 
     def view(self, node: Node, admin: Admin) -> View:
         status = sql(admin).status("wsrep%")
@@ -140,7 +156,7 @@ class Galera(Topology):
             ("wsrep_cluster_address", f"gcomm://{','.join(group.addresses)}"),
             ("wsrep_node_name", node.name),
             ("wsrep_node_address", layout.peer),
-            *state_transfer(node.engine.identity),
+            *state_transfer(node.engine.identity, self.sst_method),
         ]
         logging = statement_logging(node.engine.identity) if node.setup.baseline else ()
         configure(node, cluster, logging)

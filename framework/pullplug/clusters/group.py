@@ -2,15 +2,16 @@
 
 import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar, Self
 
 from pullplug.engines.engine import Admin, Engine
 from pullplug.engines.mongo.session import MongoSession, as_mongo
 from pullplug.engines.session import DatabaseError, Session
 from pullplug.engines.setup import Option
+from pullplug.engines.sql.filters import Filters
 from pullplug.engines.sql.session import SqlSession, as_sql
 from pullplug.errors import PullplugError, TimedOut
 from pullplug.history.events import ErrantGtids
@@ -19,6 +20,7 @@ from pullplug.nodes.node import Node
 from pullplug.nodes.startup import HANG_SECONDS, Startup, not_recovered, refusal
 from pullplug.results.causes import Cause
 from pullplug.results.model import LeftOut
+from pullplug.settings.options import RunOptions
 
 JOIN_SECONDS = 180
 MAX_NODES = 9
@@ -39,6 +41,8 @@ class View:
     """Why it has stopped following its peers for good."""
     out_of_step: bool = False
     """It stopped as a replica does that has gone on from the wrong position."""
+    is_held_back: bool = False
+    """It has been told to apply nothing for now."""
 
 
 @dataclass
@@ -46,11 +50,12 @@ class Group:
     nodes: list[Node]
     tapped: bool
     scratch: Path
-    rs_conf: Mapping[str, Any] | None = None
     formed: bool = False
     """Until then, a node that does not start has bad settings and not a finding."""
     hang_seconds: float = HANG_SECONDS
     retired: list[Node] = field(default_factory=list)
+    """Former sources that have not come back."""
+    former_sources: list[Node] = field(default_factory=list)
 
     @property
     def addresses(self) -> list[str]:
@@ -128,6 +133,14 @@ class Topology(ABC):
     def failure_seconds(self, node: Node, admin: Admin) -> float:
         """How long a node may be silent before its peers give up on it."""
 
+    def as_the_user_has_it(self, options: RunOptions, engine: Engine, is_control: bool) -> Self:
+        """The same kind of cluster, changed to what the user's config describes."""
+        return self
+
+    @abstractmethod
+    def describe(self) -> str:
+        """What kind of cluster it is, in a phrase."""
+
     def nodes_with_data(self, count: int) -> Sequence[int]:
         """Which of the nodes start from the user's data. Any others get it from those."""
         return range(count)
@@ -135,6 +148,26 @@ class Topology(ABC):
     def restart(self, group: Group, nodes: Sequence[Node]) -> None:
         """Start nodes that are down, as an operator would."""
         group.start(nodes)
+
+    def launch(self, group: Group, node: Node) -> None:
+        """Start a node that is down, and do not wait for it to join."""
+        node.start(group.tapped)
+
+    def refit(self, group: Group, node: Node) -> None:
+        """Give a node the options that another version of the server needs for this cluster."""
+        return
+
+    def holding_back(self, node: Node) -> contextlib.AbstractContextManager[None]:
+        """Within this block, the node gets its peers' writes and applies none."""
+        return _read_lock(node)
+
+    def resume(self, node: Node, has_restarted: bool) -> None:
+        """Let a node apply again, if the scenario or its own settings have told it not to."""
+        return
+
+    def has_caught_up(self, node: Node, admin: Admin, writer: Admin) -> bool:
+        """Whether a node has applied all that the writer has committed. It writes nothing."""
+        return bool(self.membership(admin.session, confirmed=True))
 
     def switch_over(self, group: Group, primary: Node) -> None:
         """Have another node take the writes, as an operator would before maintenance."""
@@ -153,6 +186,10 @@ class Topology(ABC):
 
     def lossy(self, group: Group) -> list[str]:
         """The settings that allow a failover to lose writes."""
+        return []
+
+    def may_diverge(self, group: Group, node: Node) -> list[str]:
+        """What, if anything, allows this node to differ from its peers."""
         return []
 
     def drained(self, group: Group, nodes: Sequence[Node]) -> bool:
@@ -190,7 +227,8 @@ def repeated(engine: Engine, count: int, least: int) -> list[Engine]:
 
 
 def configure(node: Node, cluster: Sequence[Option], defaults: Sequence[Option] = ()) -> None:
-    node.reconfigure(cluster=tuple(cluster), defaults=tuple(defaults))
+    unfiltered = Filters(node.setup.options).for_the_workloads()
+    node.reconfigure(cluster=(*cluster, *unfiltered), defaults=tuple(defaults))
 
 
 def sql(admin: Admin) -> SqlSession:
@@ -199,3 +237,14 @@ def sql(admin: Admin) -> SqlSession:
 
 def mongo(admin: Admin) -> MongoSession:
     return as_mongo(admin.session)
+
+
+def number_of(node: Node) -> int:
+    return int(node.name.removeprefix("node"))
+
+
+@contextlib.contextmanager
+def _read_lock(node: Node) -> Iterator[None]:
+    with node.admin() as admin:
+        sql(admin).execute("FLUSH NO_WRITE_TO_BINLOG TABLES WITH READ LOCK")
+        yield

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 
 from pullplug.clusters.group import Group, Topology, View, configure, repeated, sql
 from pullplug.engines.engine import Admin, Engine
@@ -17,8 +18,11 @@ from pullplug.engines.sql.clustering import (
     group_membership,
     statement_logging,
 )
+from pullplug.engines.sql.filters import is_filter
 from pullplug.engines.sql.session import as_sql
+from pullplug.history.events import NotRecovered
 from pullplug.nodes.node import Node
+from pullplug.results.causes import Symptom
 
 _GROUP_NAME = "70756c6c-706c-7567-0000-000000000001"
 _PORT = 33061
@@ -66,11 +70,20 @@ class GroupReplication(Topology):
     def engines(self, engine: Engine) -> list[Engine]:
         return repeated(engine, self.nodes, 2)
 
+    def describe(self) -> str:
+        mode = "multi-primary" if self.multi_primary else "single-primary"
+        return f"a {mode} replication group of {self.nodes} members"
+
+    def refit(self, group: Group, node: Node) -> None:
+        # A member refuses to start with a filter.
+        node.reconfigure(options=tuple(filterfalse(is_filter, node.setup.options)))
+        defaults = statement_logging(node.engine.identity)
+        defaults += _BASELINE if node.setup.baseline else ()
+        configure(node, self._options(node, group), defaults)
+
     def form(self, group: Group) -> None:
         for node in group.nodes:
-            defaults = statement_logging(node.engine.identity)
-            defaults += _BASELINE if node.setup.baseline else ()
-            configure(node, self._options(node, group), defaults)
+            self.refit(group, node)
         group.start(group.nodes)
         for node in group.nodes:
             with node.admin() as admin:
@@ -182,9 +195,13 @@ class _Joiner:
             db.execute("STOP GROUP_REPLICATION")
             db.execute(f"{reset} FOR CHANNEL 'group_replication_applier'")
             self.repaired = True
-            self.node.recorder.note(
-                f"{self.node.name} could not read its relay log, which it does not sync, and so "
-                "could not join. That log was reset, as an operator would have to."
+            node, lines = (
+                self.node,
+                list(filter(_UNREADABLE_RELAY_LOG.search, self.node.boot.lines())),
+            )
+            how = "could not read its relay log, and joined only once pullplug had reset that"
+            node.history.record(
+                NotRecovered(node.history.now(), node.name, how, lines[:3], "", Symptom.RELAY_LOG)
             )
         db.execute(f"SET GLOBAL group_replication_bootstrap_group = {self.first:d}")
         db.execute("START GROUP_REPLICATION")

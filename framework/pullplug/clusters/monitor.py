@@ -54,12 +54,13 @@ class Monitor:
 
     def _watch(self, node: Node) -> None:
         try:
-            while not self._closing.wait(_INTERVAL_SECONDS):
+            while not self._closing.is_set():
                 with contextlib.suppress(DatabaseError), node.admin(_ANSWER_SECONDS) as admin:
                     self._record(node, self._topology.view(node, admin))
                     while not self._closing.wait(_INTERVAL_SECONDS):
                         self._record(node, self._topology.view(node, admin))
                 self._record(node, View("not answering" if node.running else "down"))
+                self._closing.wait(_INTERVAL_SECONDS)
         except PullplugError as error:
             self._failure = error
         except Exception as error:

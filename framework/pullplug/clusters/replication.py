@@ -1,42 +1,79 @@
 """A source and its replicas. The first node of the group is always the source."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+import contextlib
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 from pullplug.clusters.group import JOIN_SECONDS, Group, Topology, View, configure, repeated, sql
-from pullplug.engines.engine import Admin, Engine
+from pullplug.engines.engine import Admin, Engine, last_values
 from pullplug.engines.setup import Option
 from pullplug.engines.sql.clustering import (
+    ASYNCHRONOUS,
     FINAL_ERRORS,
+    NOT_REBUILT,
     POSITION_ERRORS,
+    SEMI_SYNC,
+    SEMI_SYNC_SWITCH,
     ReplicationDialect,
     add_peer_accounts,
     statement_logging,
 )
 from pullplug.engines.sql.errant import find_errant
-from pullplug.errors import PullplugError
+from pullplug.errors import PullplugError, Unavailable
 from pullplug.history.events import ErrantGtids
 from pullplug.nodes.node import Node
 from pullplug.results.causes import Cause
+from pullplug.settings.merge import users_setup
+from pullplug.settings.options import RunOptions
+from pullplug.text import counted
 
 _THREADS = ("Slave_IO_Running", "Slave_SQL_Running")
 _ERRORS = ("Last_IO_Errno", "Last_IO_Error", "Last_SQL_Errno", "Last_SQL_Error")
 _RECEIVED = ("Master_Log_File", "Read_Master_Log_Pos")
 _APPLIED = ("Relay_Master_Log_File", "Exec_Master_Log_Pos")
-_SOURCE_SIDE = "rpl_semi_sync_master_enabled"
+_GAVE_UP = "Semi-sync replication switched OFF"
+_TIMEOUT, _DEFAULT_TIMEOUT = "rpl_semi_sync_master_timeout", "10000"
+_MOST_DELAY = 60
+_SKIPS_START = re.compile(r"skip.(slave|replica).start")
 
 
 @dataclass(frozen=True)
 class Replication(Topology):
+    """With --dbms-config, the user's file decides `semi_sync`, and on MySQL `gtids`."""
+
     replicas: int = 1
     gtids: bool = True
     semi_sync: bool = False
+    delay: int = 0
+    """The last replica applies each transaction this many seconds late."""
 
     capability = "replication"
 
     def engines(self, engine: Engine) -> list[Engine]:
+        if not 0 <= self.delay <= _MOST_DELAY:
+            raise PullplugError(f"A delay is 0 to {_MOST_DELAY} s, since each check waits it out.")
         return repeated(engine, self.replicas + 1, 2)
+
+    def as_the_user_has_it(self, options: RunOptions, engine: Engine, is_control: bool) -> Self:
+        values = last_values(engine, users_setup(engine, options).options)
+        switches = [_is_on(v) for name, v in values.items() if SEMI_SYNC_SWITCH.fullmatch(name)]
+        adapted = options.adapted(engine)
+        if is_control or not (adapted or switches):
+            return self
+        is_mariadb = engine.identity.family == "mariadb"
+        return replace(
+            self,
+            semi_sync=any(switches) if switches else bool(adapted and adapted.semi_sync),
+            gtids=self.gtids if is_mariadb or not adapted else _is_on(values.get("gtid_mode", "")),
+        )
+
+    def describe(self) -> str:
+        kind = "semi-synchronous" if self.semi_sync else "asynchronous"
+        following = "by GTID" if self.gtids else "by file position"
+        return f"a source and {counted(self.replicas, 'replica')}, {kind} and {following}"
 
     def form(self, group: Group) -> None:
         for node in group.nodes:
@@ -47,6 +84,49 @@ class Replication(Topology):
                 add_peer_accounts(sql(admin), group.addresses)
         self._lead(group)
 
+    def restart(self, group: Group, nodes: Sequence[Node]) -> None:
+        """The source comes first, or a replica would wait a second before it tried again."""
+        group.start([node for node in nodes if node is group.nodes[0]])
+        group.start([node for node in nodes if node is not group.nodes[0]])
+
+    def refit(self, group: Group, node: Node) -> None:
+        self._configure(group, node, formed=True)
+
+    def take_back(self, group: Group, node: Node) -> None:
+        """Start a former source as a replica of the new one, with the files that it has."""
+        if not self.gtids:
+            raise Unavailable("settings", "A former source can follow the new one only by GTID.")
+        group.retired.remove(node)
+        group.nodes.append(node)
+        self._configure(group, node, formed=True)
+        group.start([node])
+        with node.admin() as admin:
+            _dialect(node).follow_from_own_position(sql(admin))
+        self._follow(group, node)
+
+    @contextlib.contextmanager
+    def holding_back(self, node: Node) -> Iterator[None]:
+        with node.admin() as admin:
+            if _dialect(node).status(sql(admin), _THREADS) is None:
+                raise PullplugError(f"{node.name} is the source, and only a replica can lag.")
+            sql(admin).execute(_dialect(node).say("STOP SLAVE SQL_THREAD"))
+        boot = node.boot
+        yield
+        if node.boot is boot and node.running:
+            self.resume(node, has_restarted=False)
+
+    def resume(self, node: Node, has_restarted: bool) -> None:
+        # A restarted replica that does not follow by itself has failed, unless it was told not to.
+        if has_restarted and not any(_SKIPS_START.search(name) for name, _ in node.setup.options):
+            return
+        with node.admin() as admin:
+            if self.view(node, admin).is_held_back:
+                sql(admin).execute(_dialect(node).say("START SLAVE"))
+
+    def has_caught_up(self, node: Node, admin: Admin, writer: Admin) -> bool:
+        file, size, *_ = sql(writer).query("SHOW BINARY LOGS")[-1]
+        return _dialect(node).status(sql(admin), _APPLIED) == [file, size]
+
     def promote(self, group: Group, chosen: Node | None) -> Node:
         """Make a replica the source, by default the one that has received most."""
         source, *replicas = group.nodes
@@ -55,35 +135,36 @@ class Replication(Topology):
         if chosen not in (None, *replicas) or not all(node.running for node in replicas):
             raise PullplugError("Only a replica can be promoted, and every replica must be up.")
         if len(replicas) > 1 and not self.gtids:
-            raise PullplugError("Without GTIDs, other replicas cannot follow a promoted one.")
+            raise Unavailable("settings", "Without GTIDs, no replica can follow a promoted one.")
         received = {node.name: self._apply_relay_log(group, node) for node in replicas}
         heir = chosen or max(replicas, key=lambda node: received[node.name])
         with heir.admin() as admin:
             sql(admin).execute(_dialect(heir).say("RESET SLAVE ALL"))
         group.retired.append(source)
+        group.former_sources.append(source)
         group.nodes = [heir, *(node for node in replicas if node is not heir)]
         self._lead(group)
         return heir
 
     def switch_over(self, group: Group, primary: Node) -> None:
         _, heir, *others = nodes = group.nodes
-        if not self.gtids or not all(node.running for node in nodes):
-            raise PullplugError("A switchover needs GTIDs, and every node up.")
+        if not all(node.running for node in nodes):
+            raise PullplugError("A switchover needs every node up.")
         dialect = _dialect(primary)
         with primary.admin() as admin:
             sql(admin).execute("SET GLOBAL read_only = ON")
-            gtids = dialect.executed_gtids(sql(admin))
         for node in (heir, *others):
-            with node.admin() as admin:
-                caught_up = partial(dialect.has_applied, sql(admin), gtids)
+            with node.admin() as admin, primary.admin() as source:
+                caught_up = partial(self.has_caught_up, node, admin, source)
                 node.deadlines.until(caught_up, f"{node.name} to catch up", JOIN_SECONDS)
-                sql(admin).execute(dialect.say("STOP SLAVE"))
+                sql(admin).execute(_dialect(node).say("STOP SLAVE"))
                 if node is heir:
-                    sql(admin).execute(dialect.say("RESET SLAVE ALL"))
+                    sql(admin).execute(_dialect(node).say("RESET SLAVE ALL"))
         with primary.admin() as admin:
-            dialect.follow_from_own_position(sql(admin))
+            if self.gtids:
+                dialect.follow_from_own_position(sql(admin))
             if self.semi_sync:
-                sql(admin).execute(dialect.say(f"SET GLOBAL {_SOURCE_SIDE} = OFF"))
+                sql(admin).execute(dialect.say(f"SET GLOBAL {SEMI_SYNC} = OFF"))
         group.nodes = [heir, primary, *others]
         self._lead(group)
 
@@ -100,6 +181,8 @@ class Replication(Topology):
             return View(state, stopped=why, out_of_step=sql_code in POSITION_ERRORS)
         if receiving == "No" and io_code:
             return View(f"replica, stopped by error {io_code}", stopped=_why(io_code, io_error))
+        if "No" in (receiving, applying):
+            return View("replica, not started", is_held_back=True)
         ready = receiving == applying == "Yes"
         return View("replica, following" if ready else "replica, not connected", ready=ready)
 
@@ -114,7 +197,17 @@ class Replication(Topology):
         return not alone
 
     def lossy(self, group: Group) -> list[str]:
-        return [] if self.semi_sync or not group.retired else ["Asynchronous replication"]
+        if not self.semi_sync:
+            return [ASYNCHRONOUS] if group.former_sources else []
+        for node in (*group.nodes, *group.retired):
+            if any(_GAVE_UP in line for boot in node.boots for line in boot.lines()):
+                name = _dialect(node).say(_TIMEOUT)
+                values = last_values(node.engine, (*node.setup.defaults, *node.setup.options))
+                return [f"{name}={values.get(name, _DEFAULT_TIMEOUT)}"]
+        return []
+
+    def may_diverge(self, group: Group, node: Node) -> list[str]:
+        return [NOT_REBUILT] if node in group.former_sources else []
 
     def drained(self, group: Group, nodes: Sequence[Node]) -> bool:
         # Parallel appliers may commit out of order, and this position is their low-water mark.
@@ -153,7 +246,7 @@ class Replication(Topology):
         defaults = statement_logging(node.engine.identity)
         if self.semi_sync:
             waits = source and len(group.nodes) > 1
-            cluster.append((dialect.say(_SOURCE_SIDE), "ON" if waits else "OFF"))
+            cluster.append((dialect.say(SEMI_SYNC), "ON" if waits else "OFF"))
             cluster.append((dialect.say("rpl_semi_sync_slave_enabled"), "ON"))
         if node.setup.baseline:
             defaults.append((dialect.say("slave_net_timeout"), "4"))
@@ -165,20 +258,27 @@ class Replication(Topology):
     def _lead(self, group: Group) -> None:
         """Point the replicas at the first node, and open it for writes."""
         source, *replicas = group.nodes
-        dialect, layout = _dialect(source), source.sandbox.layout
-        with source.admin() as admin:
-            file, size, *_ = sql(admin).query("SHOW BINARY LOGS")[-1]
+        dialect = _dialect(source)
         for node in replicas:
-            with node.admin() as admin:
-                position = None if self.gtids else (file, size)
-                sql(admin).execute(dialect.follow(layout.peer, layout.port, position))
-                sql(admin).execute(dialect.say("START SLAVE"))
+            self._follow(group, node)
         for node in group.nodes:
             self._configure(group, node, formed=True)
         with source.admin() as admin:
             if self.semi_sync and replicas:
-                sql(admin).execute(dialect.say(f"SET GLOBAL {_SOURCE_SIDE} = ON"))
+                sql(admin).execute(dialect.say(f"SET GLOBAL {SEMI_SYNC} = ON"))
             sql(admin).execute("SET GLOBAL read_only = OFF")
+
+    def _follow(self, group: Group, node: Node) -> None:
+        source, dialect = group.nodes[0], _dialect(node)
+        with source.admin() as admin:
+            file, size, *_ = sql(admin).query("SHOW BINARY LOGS")[-1]
+        layout, position = source.sandbox.layout, None if self.gtids else (file, size)
+        change = dialect.follow(layout.peer, layout.port, position)
+        if self.delay and node is group.nodes[-1]:
+            change += dialect.say(f", MASTER_DELAY={self.delay}")
+        with node.admin() as admin:
+            sql(admin).execute(change)
+            sql(admin).execute(dialect.say("START SLAVE"))
 
     def _apply_relay_log(self, group: Group, node: Node) -> list[object]:
         """Stop a replica once it has applied all that it has, and return how far that reaches."""
@@ -206,6 +306,10 @@ class Replication(Topology):
 
 def _dialect(node: Node) -> ReplicationDialect:
     return ReplicationDialect(node.engine.identity)
+
+
+def _is_on(value: str | None) -> bool:
+    return value is None or value.lower() in ("1", "on", "true")
 
 
 def _why(code: int, text: str) -> str:

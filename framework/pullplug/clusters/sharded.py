@@ -4,13 +4,15 @@ The config server and each shard are replica sets of one, and a shard is named a
 """
 
 from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from pullplug.clusters.group import Group, Topology, View, configure, mongo, repeated
-from pullplug.clusters.replica_set import ReplicaSet, host, initiate
+from pullplug.clusters.replica_set import ReplicaSet, host, initiate, is_primary
 from pullplug.engines.contents import DATABASE, HARNESS_DATABASE
 from pullplug.engines.engine import Admin, Engine
 from pullplug.engines.mongo.router import RouterEngine
+from pullplug.errors import PullplugError
 from pullplug.nodes.node import Node
 from pullplug.results.model import LeftOut
 
@@ -23,6 +25,15 @@ class Sharded(Topology):
 
     def engines(self, engine: Engine) -> list[Engine]:
         return [RouterEngine(engine.build, engine.identity), *repeated(engine, self.shards + 1, 2)]
+
+    def describe(self) -> str:
+        return f"a sharded cluster of {self.shards} shards"
+
+    def has_caught_up(self, node: Node, admin: Admin, writer: Admin) -> bool:
+        return True  # Only the router is read.
+
+    def holding_back(self, node: Node) -> AbstractContextManager[None]:
+        raise PullplugError("Each shard is a replica set of one, so none has a member to lag.")
 
     def nodes_with_data(self, count: int) -> Sequence[int]:
         return [2]  # The first shard. No two shards may bring the same database.
@@ -38,7 +49,7 @@ class Sharded(Topology):
         for node in (config, *shards):
             initiate([node], {"configsvr": True} if node is config else {})
         for node in (config, *shards):
-            group.reach(node, _is_primary, "it was primary")
+            group.reach(node, is_primary, "it was primary")
         configure(router, [("sharding.configDB", _seed_list(config))])
         group.start([router])
         with router.admin() as admin:
@@ -52,7 +63,7 @@ class Sharded(Topology):
         if isinstance(node.engine, RouterEngine):
             mongo(admin).command("ping")
             return View("router", writable=True, ready=True)
-        ready = _is_primary(admin)
+        ready = is_primary(admin)
         return View("PRIMARY" if ready else "starting", ready=ready)
 
     def failure_seconds(self, node: Node, admin: Admin) -> float:
@@ -66,10 +77,6 @@ class Sharded(Topology):
 
     def left_out(self) -> list[LeftOut]:
         return [LeftOut("each shard's own copy", "the cluster is read through its router")]
-
-
-def _is_primary(admin: Admin) -> bool:
-    return bool(mongo(admin).command("hello")["isWritablePrimary"])
 
 
 def _seed_list(node: Node) -> str:

@@ -42,6 +42,7 @@ class Hazard(StrEnum):
     PAUSE = "pause"
     BINLOG = "binlog"
     CORRUPTION = "corruption"
+    DIVERGENCE = "divergence"
 
 
 class Limits(Struct, frozen=True):
@@ -96,6 +97,8 @@ class Table(_Event, tag="table", frozen=True):
     """What the transactions on a table of lists are held to."""
     statements: dict[str, str] = {}
     """What each kind of step on a list sends, with {key} and {element} in it."""
+    is_canary: bool = False
+    """Its writes only time a cluster's outage, and put nothing of the scenario's at stake."""
 
 
 ListStep = tuple[int, int | None]

@@ -23,6 +23,7 @@ class Recorder:
         self.notes: tuple[str, ...] = ()
         self.measurements: tuple[Measurement, ...] = ()
         self.fault_count = 0
+        self.cluster = ""
         self.has_users_data = False
         self.quoted_values = QuotedValues()
         self.hides_rows = False

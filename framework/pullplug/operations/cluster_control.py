@@ -1,25 +1,26 @@
-"""Forms a cluster, partitions and crashes it, brings it back together and audits it."""
+"""Forms a cluster, partitions it, brings it back together and audits it."""
 
 import contextlib
-import signal
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import filterfalse
 
 from pullplug.clusters.convergence import Convergence
 from pullplug.clusters.group import JOIN_SECONDS, Group, Topology
 from pullplug.clusters.monitor import Monitor
 from pullplug.clusters.replication import Replication
-from pullplug.crashmodel.models import FsModel
 from pullplug.errors import PullplugError
 from pullplug.faults.partition import Partition
 from pullplug.faults.slow_link import MeasuredLink, slow_links
+from pullplug.history.events import Omitted
 from pullplug.nodes.node import Node
 from pullplug.nodes.startup import HANG_SECONDS
 from pullplug.operations.downtime import Canary, Downtime
-from pullplug.operations.server_control import Loss, ServerControl
+from pullplug.oracle.snapshot import Snapshot
 from pullplug.proxy.proxy import Proxy
-from pullplug.results.model import Fault, FaultKind, Recovery, RecoveryKind
+from pullplug.results.model import Fault, FaultKind, LeftOut, Recovery
+from pullplug.run.auditor import with_cluster_hazards
 from pullplug.run.scenario_run import ScenarioRun
 from pullplug.runtimes.link_shape import LinkShape
 from pullplug.text import counted
@@ -35,26 +36,30 @@ _CATCH_UP_UNDER_LOAD_SECONDS = 5
 
 
 class ClusterControl:
-    def __init__(self, run: ScenarioRun, topology: Topology, group: Group) -> None:
+    def __init__(self, run: ScenarioRun, topology: Topology, group: Group, timed: bool) -> None:
+        """If it is `timed`, a canary measures each outage."""
         self._run, self.topology, self.group = run, topology, group
         with group.forming():
             topology.form(group)
         self.monitor = Monitor(topology, group.nodes)
         run.undo.callback(self.monitor.abandon)
         run.after_servers.callback(self.monitor.join)
-        self.members = {node.name: MemberControl(run, node, self) for node in group.nodes}
-        self.downtime = Downtime(group, self.monitor, self._start_canary)
-        self._convergence = Convergence(topology, group, self.monitor)
+        self.downtime = Downtime(group, self.monitor)
+        self.convergence = Convergence(topology, group, self.monitor)
+        self._lagging: dict[Node, contextlib.ExitStack] = {}
         self._partition: Partition | None = None
         self._pools: list[ClientPool] = []
         self._addressed: Node | None = None
-        self._make_durable()
+        self.make_durable()
+        if timed:
+            self.downtime.prepare(self._start_canary)
         for node in group.nodes:
             # A real cluster was set up long ago. MySQL 5.7 would never sync the accounts just made.
             node.disk.mark_durable()
             with node.admin() as admin:
                 node.record_durability(admin.durability(node.name))
         group.formed = True
+        run.recorder.cluster = topology.describe()
         run.at_end(self.recover)
 
     @cached_property
@@ -67,7 +72,7 @@ class ClusterControl:
         proxy = self._run.loads.add_proxy(
             Proxy(self.group.nodes, self._writer_for_address, self._run.address_database)
         )
-        proxy.create_account(self.primary(), self._make_durable)
+        proxy.create_account(self.primary(), self.make_durable)
         return proxy
 
     def writable_since(self, fault_at: float) -> float | None:
@@ -94,13 +99,18 @@ class ClusterControl:
             raise PullplugError("A partition needs at least one node on each side.")
         if self._partition:
             raise PullplugError("The cluster is partitioned already. Call heal() first.")
-        self.downtime.begin()
-        network = self._run.runtime.network()
-        self._partition = Partition(network, self.topology, self.group, side, one_way)
+        with self.downtime.fault():
+            network = self._run.runtime.network()
+            self._partition = Partition(network, self.topology, self.group, side, one_way)
 
     def heal(self) -> None:
         partition, self._partition = self._partition, None
         if partition:
+            # A setting may have let a side go on alone, and its finding must name that.
+            for node in (*self.group.nodes, *self.group.retired):
+                node.record_durability(
+                    with_cluster_hazards(self.convergence, node, node.durability)
+                )
             fault = partition.heal(self.monitor)
             self.downtime.may_rejoin(partition.without_quorum or partition.side)
             self._run.recorder.fault(fault)
@@ -128,25 +138,34 @@ class ClusterControl:
         links |= set() if one_way else {(b, a) for a, b in links}
         return slow_links(self._run.runtime.network(), self._run.recorder, sorted(links), shape)
 
-    def crash_together(
-        self, chosen: Sequence[Node], lose: Loss | None, model: FsModel | None = None
-    ) -> None:
-        """Kill these nodes, or all that run; with `lose`, by a power cut."""
-        members = [self.members[n.name] for n in chosen or self.group.nodes if chosen or n.running]
-        for member in members:
-            if lose:
-                member.require_power_cut(lose, model)
-        self.downtime.begin()
-        # Frozen first, so that none outlives another long enough to notice.
-        for member in members:
-            member.node.boot.process.signal(signal.SIGSTOP)
-        for member in members:
-            member.power_cut(None, None, lose, model) if lose else member.kill()
+    @contextlib.contextmanager
+    def lagging(self, node: Node) -> Iterator[None]:
+        """The hold ends with the block, or with the node's boot, or when the cluster recovers."""
+        node.require_running()
+        with contextlib.ExitStack() as hold:
+            hold.enter_context(self.topology.holding_back(node))
+            hold.callback(self._lagging.pop, node)
+            self._lagging[node] = hold
+            yield
 
     def promote(self, replica: Node | None) -> Node:
         if not isinstance(self.topology, Replication):
             raise PullplugError("Only Replication needs promote(). Others elect a primary.")
         return self.topology.promote(self.group, replica)
+
+    def take_back(self, node: Node) -> None:
+        """If it is a former source, have it follow the new one."""
+        if isinstance(self.topology, Replication) and node in self.group.retired:
+            self._run.datadirs.take(node)
+            self.downtime.may_rejoin([node])
+            self.topology.take_back(self.group, node)
+
+    def record(self, node: Node, used_values: Mapping[str, int]) -> Snapshot:
+        """A node that only follows may be behind, so one that takes writes is read."""
+        writer = node if self.monitor.view(node).writable else self.primary()
+        with writer.admin() as admin:
+            self.topology.membership(admin.session, confirmed=True)  # It sees its peers' commits.
+        return self._run.data.record(writer, used_values, self.group.nodes)
 
     def switch_over(self, keep_connections: bool) -> Node:
         """Demote the primary, which stays up, and return the node that takes its place."""
@@ -184,6 +203,8 @@ class ClusterControl:
     def rejoin(self, tap: bool = True, hang_seconds: float = HANG_SECONDS) -> list[Recovery]:
         """Heal, start what is down, and wait until all have caught up."""
         self.heal()
+        for hold in list(self._lagging.values()):
+            hold.close()
         for node in self.group.nodes:
             node.watch()
         down = [node for node in self.group.nodes if not node.running]
@@ -193,7 +214,10 @@ class ClusterControl:
             return self._settle(down)
 
     def audit(self) -> None:
-        self._run.auditor.audit_cluster(self._convergence)
+        for node in self.group.retired:
+            why = "it left the cluster in a failover. Recover it by name to have it follow"
+            node.history.record(Omitted([LeftOut(f"the former source {node.name}", why)]))
+        self._run.auditor.audit_cluster(self.convergence)
 
     def load(self, workload: Workload, only: Node | None = None) -> ClientPool:
         def choose(number: int) -> Node | None:
@@ -202,6 +226,20 @@ class ClusterControl:
 
         self._pools.append(self._start(workload, choose))
         return self._pools[-1]
+
+    def make_durable(self) -> None:
+        """Have every node get and sync what has been written, unless one is down or behind."""
+
+        def is_behind(node: Node) -> bool:
+            return node in self._lagging or self.monitor.view(node).is_held_back
+
+        if self.downtime.ongoing:
+            return
+        self.convergence.wait(unless=lambda: any(map(is_behind, self.group.nodes)))
+        for node in filterfalse(is_behind, self.group.nodes):
+            view = self.monitor.view(node)
+            if view.writable or (view.ready and "sql" in node.engine.capabilities):
+                node.make_durable()
 
     def _writers(self) -> list[Node]:
         return [node for node in self.group.nodes if self.monitor.view(node).writable]
@@ -221,7 +259,9 @@ class ClusterControl:
             if down:
                 self.downtime.may_rejoin(down)
                 self.topology.restart(self.group, down)
-            self._convergence.wait()
+            for node in (node for node in self.group.nodes if node not in self._lagging):
+                self.topology.resume(node, has_restarted=node in down)
+            self.convergence.wait(unless=lambda: self._lagging)
         return self.downtime.end()
 
     def _start_canary(self, canary: Canary) -> ClientPool:
@@ -234,60 +274,4 @@ class ClusterControl:
         seconds = self._run.options.deadlines.seconds(_CLIENT_SECONDS)
         nodes, membership = list(self.group.nodes), self.topology.membership
         route = Route(nodes, choose, seconds, _CLIENT_PAUSE_SECONDS, membership)
-        return self._run.loads.start(workload, route, self.primary(), self._make_durable)
-
-    def _make_durable(self) -> None:
-        """Have every node get and sync what has been written, unless a fault is under way."""
-        if self.downtime.ongoing:
-            return
-        self._convergence.wait()
-        for node in self.group.nodes:
-            view = self.monitor.view(node)
-            if view.writable or (view.ready and "sql" in node.engine.capabilities):
-                node.make_durable()
-
-
-class MemberControl(ServerControl):
-    """Clients go on while a member is down, and to recover it is to recover its whole cluster."""
-
-    def __init__(self, run: ScenarioRun, node: Node, cluster: ClusterControl) -> None:
-        super().__init__(run, node)
-        self.cluster = cluster
-
-    @cached_property
-    def proxy(self) -> Proxy:
-        return self.cluster.proxy
-
-    def writable_since(self, fault_at: float) -> float | None:
-        return self.cluster.writable_since(fault_at)
-
-    @contextlib.contextmanager
-    def paused(self) -> Iterator[None]:
-        self.cluster.downtime.begin()
-        with super().paused():
-            yield
-        self.cluster.downtime.may_rejoin([self.node])
-
-    def recover(
-        self, tap: bool = True, hang_seconds: float = HANG_SECONDS, cold: bool = False
-    ) -> Recovery:
-        """The node's rejoin; for one that never left, the wait until all had caught up."""
-        name, now, kind = self.node.name, self.node.history.now, RecoveryKind.REJOIN
-        at, times = now(), self.cluster.rejoin(tap, hang_seconds)
-        waited = Recovery(round(now() - at, 3), name, at, kind=kind)
-        self.cluster.audit()
-        return next((each for each in times if (each.kind, each.node) == (kind, name)), waited)
-
-    def stop(self) -> None:
-        self.cluster.downtime.begin()
-        self.node.stop()
-
-    def restart(self, tap: bool = True) -> None:
-        if self.node.running:
-            self.stop()
-        self.recover(tap)
-
-    @contextlib.contextmanager
-    def _crashing(self) -> Iterator[None]:
-        self.cluster.downtime.begin()
-        yield
+        return self._run.loads.start(workload, route, self.primary(), self.make_durable)

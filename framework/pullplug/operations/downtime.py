@@ -1,6 +1,8 @@
 """Times what a fault does to a cluster: the write outage, a new primary, and each rejoin."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -20,18 +22,22 @@ class Canary(Workload):
 
     now: Callable[[], float]
     acknowledged_at: list[float] = field(default_factory=list)
+    is_due: threading.Event = field(default_factory=threading.Event)
+    """It writes only from a fault until the cluster is whole, since a commit syncs the logs."""
+
+    is_canary = True
 
     def step(self, client: Client) -> None:
+        if not self.is_due.is_set():
+            return
         outcome = client.update(client.keys[0], 2) if client.keys else client.insert(2)
         if outcome == Outcome.ACKNOWLEDGED:
             self.acknowledged_at.append(self.now())
 
 
 class Downtime:
-    def __init__(
-        self, group: Group, monitor: Monitor, start_canary: Callable[[Canary], ClientPool]
-    ) -> None:
-        self._group, self._monitor, self._start_canary = group, monitor, start_canary
+    def __init__(self, group: Group, monitor: Monitor) -> None:
+        self._group, self._monitor = group, monitor
         self._history = group.nodes[0].history
         self._canary = Canary(clients=len(group.nodes), now=self._history.now, pause_seconds=0.05)
         self._load: ClientPool | None = None
@@ -43,23 +49,30 @@ class Downtime:
     def ongoing(self) -> bool:
         return self._since is not None
 
+    def prepare(self, start: Callable[[Canary], ClientPool]) -> None:
+        """Make the canary's table, long before any fault."""
+        self._load = start(self._canary)
+
+    @contextlib.contextmanager
+    def fault(self) -> Iterator[None]:
+        """Strike within this block. A fault that comes before the last has ended joins it."""
+        writers = [node for node in self._group.nodes if self._monitor.view(node).writable]
+        yield
+        if not self.ongoing:
+            self._since, self._writers = self._history.now(), writers
+            self._canary.acknowledged_at[:] = [self._since]
+            self._canary.is_due.set()
+
     def begin(self) -> None:
-        """Call this just before a fault. One that comes before the last has ended joins it."""
-        if self.ongoing:
-            return
-        # Started only now, so that a scenario about conflicts sees no writes but its own.
-        self._load = self._load or self._start_canary(self._canary)
-        if self._load.at_work:
-            self._load.wait_for(acknowledged=1)
-        del self._canary.acknowledged_at[:-1]
-        self._since = self._history.now()
-        self._writers = [n for n in self._group.nodes if self._monitor.view(n).writable]
+        """Call this before a change that takes its time, such as a clean stop."""
+        with self.fault():
+            pass
 
     def writable_since(self, fault_at: float) -> float | None:
         """When the cluster first took a write after a fault; None if it has not yet."""
         if not (self.ongoing and self._load and self._load.at_work):
             return fault_at
-        return min((t for t in self._canary.acknowledged_at[:] if t > fault_at), default=None)
+        return min((t for t in self._canary.acknowledged_at[1:] if t > fault_at), default=None)
 
     def may_rejoin(self, nodes: Sequence[Node]) -> None:
         """From now on, nothing but the cluster itself keeps these nodes out."""
@@ -71,6 +84,10 @@ class Downtime:
         if since is None:
             return []
         times = [*self._outage(), *self._new_primary(since), *self._rejoins()]
+        self._canary.is_due.clear()
+        if self._load and self._load.at_work:
+            with self._load.held_back():  # Its last write must not come after the next step.
+                pass
         for recovery in times:
             self._history.record(Recovered(recovery))
         return times

@@ -63,7 +63,7 @@ def _commits(
     script = _decoded(run, source)
     setup = replace(source.setup, options=(*source.setup.options, *_WHILE_REPLAYING))
     node = new_server(run, setup, standalone=True, tap=False).node
-    reader, binlog, last = reader.of_replay(node), GrowingBinlog(), max(wanted)
+    reader, binlog, last = reader.of_another(node), GrowingBinlog(), max(wanted)
     with node.admin() as counting, node.admin() as applying, script.open("rb") as file:
         db, count = as_sql(applying.session), binlog.count(as_sql(counting.session)) or 0
         chunks = iter(lambda: file.read(_CHUNK_BYTES), b"")

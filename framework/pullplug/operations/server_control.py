@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 from pullplug.crashmodel.models import FsModel, parse_model
+from pullplug.engines.engine import Admin
 from pullplug.engines.session import DatabaseError, Session
 from pullplug.engines.statements import Command
 from pullplug.errors import PullplugError, Unavailable
@@ -69,12 +70,15 @@ class ServerControl:
                 admin.set_mark(MOMENT_MARK, int(self.node.history.now() * 1e6))
 
     def record(self, used_values: Mapping[str, int] = {}) -> Snapshot:
+        self.require_no_program()
+        return self.run.data.record(self.node, used_values)
+
+    def require_no_program(self) -> None:
         self.node.require_running()
         if self.run.loads.has_program_at_work(self.node):
             raise PullplugError(
                 "A command is writing to the server, so a record would not hold. Stop it first."
             )
-        return self.run.data.record(self.node, used_values)
 
     def change_settings(self, settings: Settings) -> None:
         """Put settings on top of the node's own, for its later boots."""
@@ -241,13 +245,16 @@ class ServerControl:
     def _crashing(self) -> Iterator[None]:
         self._backlog = None
         with contextlib.suppress(DatabaseError), self.node.admin(_BACKLOG_SECONDS) as admin:
-            # SET GLOBAL may have changed them since the boot.
-            self.node.record_durability(admin.durability(self.node.name))
-            self.node.lossy_at_crash = self.node.durability.lossy
+            self._note_settings(admin)
             self._backlog = admin.backlog_bytes(self.node.sandbox.data_files)
         yield
         for pool in self.run.loads.on(self.node):
             pool.pause()
+
+    def _note_settings(self, admin: Admin) -> None:
+        """SET GLOBAL may have changed them since the boot."""
+        self.node.record_durability(admin.durability(self.node.name))
+        self.node.lossy_at_crash = self.node.durability.lossy
 
     def _cut(self, killed: Fault, lose: Loss, model: FsModel | None = None) -> Fault:
         seed = None if lose == "all" else self.run.random.getrandbits(32)

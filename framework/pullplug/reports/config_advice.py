@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from pullplug.engines.config.advice import by_setup, changes_to_make, used_as_given
+from pullplug.reports.cluster_advice import cluster_advice
 from pullplug.reports.isolation import isolation_summary
 from pullplug.reports.naming import by_server, case_name
 from pullplug.results.model import JUDGED, ConfigUse, FaultKind, Kind, Result, Verdict
@@ -19,7 +20,8 @@ _MIN_BACKLOG = 10 << 20
 def answer(results: list[Result]) -> list[str]:
     """Write the advice for a DBA; none if no result ran with a config of the user's."""
     servers = sorted(_configs_and_results(results), key=lambda server: _tested_power_cut(server[1]))
-    return [line for config, own in servers for line in _advice_for_server(config, own)]
+    alone = [line for config, own in servers for line in _advice_for_server(config, own)]
+    return [*alone, *cluster_advice(results)]
 
 
 def untested_power_cuts(results: list[Result]) -> list[Result]:

@@ -134,6 +134,8 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     """What it did to the user's objects, where the oracle has compared those."""
     statement: str = ""
     """The one that it is about, if any."""
+    stopped: str = ""
+    """Why its node no longer follows its peers, if it does not."""
     bug: str = ""
     """The id of the listed bug that `known` describes."""
     unaccepted: bool = False
@@ -388,6 +390,8 @@ class Result(Struct, frozen=True, kw_only=True):
     """The addresses from which the user's programs were kept."""
     has_users_data: bool = False
     """A server started from the user's own data."""
+    cluster: str = ""
+    """What kind of cluster ran, in words; empty for a server by itself."""
 
 
 def worst_first(findings: list[Finding]) -> list[Finding]:

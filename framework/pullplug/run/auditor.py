@@ -19,6 +19,7 @@ from pullplug.history.events import (
     Contents,
     Durability,
     Event,
+    Hazard,
     MarkKept,
     Omitted,
     Reading,
@@ -26,7 +27,7 @@ from pullplug.history.events import (
 from pullplug.nodes.node import Node
 from pullplug.oracle.snapshot import Snapshot
 from pullplug.results.model import Kind, LeftOut
-from pullplug.run.peers import Peers
+from pullplug.run.peers import Peers, leave_out_filtered
 from pullplug.run.user_data import UserData
 from pullplug.verdicts.judge import Judge
 from pullplug.workloads.load_set import LoadSet
@@ -42,9 +43,12 @@ class Auditor:
     def __init__(self, judge: Judge, loads: LoadSet, data: UserData) -> None:
         self._judge, self._loads, self._data = judge, loads, data
         self._hooks: dict[str, list[AuditHook]] = defaultdict(list)
+        self._hooks_if_stopped: dict[str, list[AuditHook]] = defaultdict(list)
 
-    def add_hook(self, node: Node, hook: AuditHook) -> None:
+    def add_hook(self, node: Node, hook: AuditHook, even_if_stopped: bool = False) -> None:
+        """A node that has stopped following its peers lacks writes, which most hooks would miss."""
         self._hooks[node.name].append(hook)
+        self._hooks_if_stopped[node.name] += [hook] if even_if_stopped else []
 
     def audit(self, node: Node) -> None:
         """Check a server by itself. Raises ServerFailed if a promise was broken."""
@@ -68,10 +72,12 @@ class Auditor:
 
         def read_all() -> list[tuple[Reading, Snapshot | None]] | None:
             cluster.wait(quiet=True)
+            readers = cluster.topology.readers(group)
+            stopped = [node for node in readers if cluster.monitor.view(node).stopped]
+            for gone in (*group.retired, *stopped):
+                self._data.pass_on_record(gone, next(n for n in readers if n not in stopped))
             try:
-                return [
-                    self._read_member(node, cluster) for node in cluster.topology.readers(group)
-                ]
+                return [self._read_member(node, cluster) for node in readers]
             except DatabaseError as error:
                 # An election can come at any time, and says nothing about the data.
                 if not (error.disconnected or error.transient):
@@ -83,7 +89,9 @@ class Auditor:
         self._loads.settle(group.nodes, has_left=lambda node: cluster.monitor.view(node).stopped)
         found = group.nodes[0].deadlines.until(read_all, "a quiet cluster to read", JOIN_SECONDS)
         found.sort(key=lambda pair: bool(pair[0].stopped))
-        peers = Peers({reading.node: data for reading, data in found if data})
+        snapshots = {reading.node: data for reading, data in found if data}
+        leave_out_filtered(group.nodes, snapshots.values())
+        peers = Peers(snapshots)
         readings = [
             replace(reading, others=peers.lines(reading.node)) if data else reading
             for reading, data in found
@@ -110,15 +118,20 @@ class Auditor:
         topology, view = cluster.topology, cluster.monitor.view(node)
         with node.admin() as admin:
             admin.allow_stale_reads()
-            node.record_durability(_durability_in(cluster, node, admin))
+            durability = with_cluster_hazards(cluster, node, admin.durability(node.name))
+            node.record_durability(durability)
+            node.lossy_at_crash = {}
             contents = self._tables(node, admin)
             if view.stopped:
                 what = f"the server's and the scenario's own checks of {node.name}"
                 node.history.record(Omitted([LeftOut(what, "it has stopped following its peers")]))
+                for hook in self._hooks_if_stopped[node.name]:
+                    for event in hook(admin):
+                        node.history.record(event)
             else:
                 self._run_hooks(node, admin)
             has_peers = len(topology.readers(cluster.group)) > 1
-            data = self._data.read_with(node, admin.contents()) if has_peers else None
+            data = self._data.for_peers().read_with(node, admin.contents()) if has_peers else None
             # Last, since merely opening a MEMORY table can add to the binlog.
             binlog, ops_hidden = _member_binlog(node, admin, topology)
             reading = Reading(
@@ -155,18 +168,18 @@ class Auditor:
         self._loads.resume(readings)
 
 
-def _durability_in(cluster: Convergence, node: Node, admin: Admin) -> Durability:
+def with_cluster_hazards(cluster: Convergence, node: Node, durability: Durability) -> Durability:
     """A node's settings, with those that let its cluster lose writes in a failover."""
-    durability, lossy = admin.durability(node.name), cluster.topology.lossy(cluster.group)
+    topology, group = cluster.topology, cluster.group
+    more = dict.fromkeys(FAULT_HAZARDS.values(), topology.lossy(group))
+    more[Hazard.DIVERGENCE] = topology.may_diverge(group, node)
     # A restart undoes SET GLOBAL, and a loss is down to the settings at the fault.
-    at_fault, node.lossy_at_crash = node.lossy_at_crash, {}
-    more = {
-        hazard: [
-            *dict.fromkeys([*lossy, *at_fault.get(hazard, ()), *durability.lossy.get(hazard, ())])
-        ]
-        for hazard in FAULT_HAZARDS.values()
+    sources = (more, node.lossy_at_crash, durability.lossy)
+    lossy = {
+        hazard: [*dict.fromkeys(setting for each in sources for setting in each.get(hazard, ()))]
+        for hazard in Hazard
     }
-    return replace(durability, lossy=durability.lossy | {k: v for k, v in more.items() if v})
+    return replace(durability, lossy={hazard: found for hazard, found in lossy.items() if found})
 
 
 def _member_binlog(node: Node, admin: Admin, topology: Topology) -> tuple[Binlog | None, bool]:

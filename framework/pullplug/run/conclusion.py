@@ -90,6 +90,7 @@ def conclude(run: ScenarioRun, error: BaseException | None) -> Result:
             run.runtime.tap_problem() or "",
         ),
         fs_model=run.fs_model,
+        cluster=recorder.cluster,
         refused_connections=run.loads.refused_connections(),
         has_users_data=recorder.has_users_data,
         config_changes=run.options.config_changes(run.target.engine),

@@ -116,7 +116,7 @@ class NodeSet:
 
     def hand_over(self, node: Node, target: Target) -> None:
         self.current = target
-        self.upgrades += (target,) if target is not self._target else ()
+        self.upgrades += () if target in (self._target, *self.upgrades) else (target,)
         node.hand_to(target.engine)
 
 

@@ -9,6 +9,7 @@ import psutil
 from pullplug.engines.config.model import Adapted
 from pullplug.engines.engine import Engine, last_values
 from pullplug.engines.setup import Setup
+from pullplug.engines.sql.clustering import SEMI_SYNC
 from pullplug.errors import PullplugError, WouldNotStart
 from pullplug.results.model import ConfigUse
 from pullplug.settings.merge import users_setup
@@ -60,7 +61,7 @@ def config_use(
     def protected(values: dict[str, str | None]) -> dict[str, str | None]:
         return {key: value for key, value in values.items() if engine.is_protected_setting(key)}
 
-    users = protected(last_values(engine, users_setup(engine, options).options))
+    users = protected(last_values(engine, users_setup(engine, options, clustered=True).options))
     places = {engine.option_key(name): place for name, place in adapted.places.items()}
     for setting in options.settings:
         if setting.applies_to(engine.identity.family):
@@ -69,7 +70,7 @@ def config_use(
     family = engine.identity.family
     return ConfigUse(
         files=[str(config.path) for config in options.configs if config.applies_to(family)],
-        places={key: place for key, place in places.items() if key in users},
+        places={key: place for key, place in places.items() if key in users or key == SEMI_SYNC},
         overridden=[
             f"{k}={v}" for own in ran for k, v in own.items() if (k, v) not in users.items()
         ],

@@ -1,10 +1,18 @@
 """Reduces the readings of a cluster's nodes to what they must all hold alike."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 
 from pullplug.engines.contents import ObjectKind, StoredObject
-from pullplug.engines.sql.peer_definitions import NODE_LOCAL_PARTS, for_peers, has_local_rows
+from pullplug.engines.sql.filters import Filters
+from pullplug.engines.sql.peer_definitions import (
+    NODE_LOCAL_PARTS,
+    for_peers,
+    has_local_rows,
+    has_shared_value,
+)
+from pullplug.nodes.node import Node
 from pullplug.oracle.snapshot import Snapshot
 from pullplug.results.model import Amount, LeftOut
 
@@ -45,7 +53,7 @@ class Peers:
         if item.kind in _OF_ONE_NODE:
             self._ignored.add(label)
             self.left_out.append(LeftOut(f"{label} between nodes", "each node has its own"))
-        elif item.kind in NODE_LOCAL_PARTS:
+        elif item.kind in NODE_LOCAL_PARTS and not has_shared_value(item):
             part, reason = NODE_LOCAL_PARTS[item.kind]
             self.left_out.append(LeftOut(f"the {part} of {label} between nodes", reason))
         elif has_local_rows(item):
@@ -67,6 +75,8 @@ class Peers:
         return [*_brief_lines(text), f"the text with checksum {zlib.crc32(text.encode()):08x}"]
 
     def _rows(self, label: str, reading: Snapshot) -> list[str]:
+        if has_shared_value(item := reading.objects[label]):
+            return [f"the next value {item.counter}"]
         if label in self._without_rows or label not in reading.rows:
             return []
         rows = reading.rows[label]
@@ -83,3 +93,24 @@ def _text(item: StoredObject) -> str:
 
 def _brief_lines(text: str) -> list[str]:
     return [f"the line {line.strip()[:_LINE_CHARACTERS]!r}" for line in text.splitlines()]
+
+
+def as_any_node_must_have_it(reading: Snapshot) -> Snapshot:
+    """A record of one node, without what each node has of its own."""
+    shared = replace(reading, ignored=set(reading.ignored), left_out=list(reading.left_out))
+    shared.used_values = {}
+    for label, item in reading.objects.items():
+        if item.built_in:
+            shared.ignored.add(label)
+        elif item.kind in (*_OF_ONE_NODE, *NODE_LOCAL_PARTS) or has_local_rows(item):
+            shared.leave_out(label, "it was recorded on another node, and each has its own")
+    return shared
+
+
+def leave_out_filtered(nodes: Iterable[Node], readings: Collection[Snapshot]) -> None:
+    for node in nodes:
+        filters = Filters(node.setup.options)
+        for reading in readings:
+            for label, item in reading.objects.items():
+                if filters.keep_out(item) and label not in reading.ignored:
+                    reading.leave_out(label, "a replication filter keeps it from the replicas")

@@ -33,8 +33,8 @@ class StageReader:
         self._node, self._data, self._crash_safe_only = node, data, crash_safe_only
         self._binlog = GrowingBinlog()
 
-    def of_replay(self, node: Node) -> "StageReader":
-        """The same kind of reader, for a server that replays this one's binlog."""
+    def of_another(self, node: Node) -> "StageReader":
+        """The same kind of reader, for a server that applies what this one has logged."""
         return StageReader(node, self._data, self._crash_safe_only)
 
     def snapshot(self) -> Snapshot:

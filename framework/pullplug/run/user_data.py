@@ -3,7 +3,7 @@
 import dataclasses
 import sys
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -28,6 +28,7 @@ from pullplug.oracle.snapshot import Snapshot, consequences
 from pullplug.results.harm import Change
 from pullplug.results.model import Amount, LeftOut
 from pullplug.run.held_data import HeldData
+from pullplug.run.peers import as_any_node_must_have_it
 from pullplug.text import Progress, counted, some
 
 _CHANGED = (
@@ -67,6 +68,12 @@ class UserData:
         narrow = UserData(self._path.parent, self._case, set)
         narrow._database, narrow.store = name, self.store
         return narrow
+
+    def for_peers(self) -> "UserData":
+        """For comparing nodes, which must also agree on what another check covers on one."""
+        whole = UserData(self._path.parent, self._case, self._workload_tables)
+        whole.store = self.store
+        return whole
 
     def checked_elsewhere(self, *names: str) -> None:
         """Skip these databases, or objects in the scenario's own. Another check covers them."""
@@ -118,16 +125,25 @@ class UserData:
                 reading.leave_out(label, reason)
         return reading
 
-    def record(self, node: Node, used_values: Mapping[str, int] = {}) -> Snapshot:
-        """Read a node, and have its next audit require the same."""
+    def record(
+        self, node: Node, used_values: Mapping[str, int] = {}, cluster: Sequence[Node] = ()
+    ) -> Snapshot:
+        """Read a node, and have its next audit require the same, less the writes to its cluster."""
         reading = self.read_promised(node, used_values)
         if locked := [item.label for item in reading.objects.values() if item.locked]:
             raise PullplugError(
                 f"{locked[0]} cannot be read while it is locked. End with UNLOCK TABLES."
             )
         self._expected[node.name], self._written[node.name] = reading, Writes()
-        node.writes.append(self._written[node.name])
+        for each in cluster or [node]:
+            each.writes.append(self._written[node.name])
         return reading
+
+    def pass_on_record(self, gone: Node, heir: Node) -> None:
+        """Hold another node to the record of one that has left its cluster."""
+        if recorded := self._expected.pop(gone.name, None):
+            self._expected[heir.name] = as_any_node_must_have_it(recorded)
+            self._written[heir.name] = self._written.pop(gone.name)
 
     def read_promised(
         self, node: Node, used_values: Mapping[str, int], repaired: Collection[str] = ()

@@ -14,6 +14,7 @@ from pullplug.history.events import Event, Header, Serving, Table
 from pullplug.results.causes import Symptom, signature
 from pullplug.results.model import Control, Ending, Finding, Known, Result, Verdict
 from pullplug.settings.project import users_ticket
+from pullplug.verdicts.consequences import with_consequences
 
 
 class Judge:
@@ -36,6 +37,7 @@ class Judge:
         earlier = (check.faults[:count] for count in check.found_after)
         found = map(with_origin, check.findings, earlier)
         findings = list(map(self._label, found, check.found_on))
+        findings = with_consequences(findings, check.found_after)
         if check.ending and check.ending.voids_findings:
             findings = []
         verdict, summary = decide(

@@ -46,6 +46,7 @@ class LoadSet:
         table = Table(
             name, dict(workload.counters()), workload.mismatch, nodes, workload.table_kind
         )
+        table = replace(table, is_canary=workload.is_canary)
         if workload.engine.upper() in UNSAFE_ENGINES:
             table = replace(table, unsafe_engine=workload.engine)
         table = TABLE_KINDS[table.kind].create(writer, workload, table)

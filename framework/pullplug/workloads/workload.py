@@ -32,6 +32,9 @@ class Workload(ABC):
     table_kind: ClassVar[str] = "rows"
     """Names the schema, read-back and checker of the workload's table."""
 
+    is_canary: ClassVar[bool] = False
+    """This is for the package's own use."""
+
     def counters(self) -> Mapping[int, int]:
         """Shared counters that transactions add to, with their first values."""
         return {}

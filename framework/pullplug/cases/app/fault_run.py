@@ -8,8 +8,7 @@ from pullplug.api.lab import Lab
 from pullplug.cases.app.trigger import CONFIRMED_FIRST, Moment, Trigger
 from pullplug.clusters.galera import Galera
 from pullplug.clusters.group import Topology
-from pullplug.clusters.group_replication import GroupReplication
-from pullplug.clusters.replica_set import ReplicaSet
+from pullplug.clusters.named import NAMED_TOPOLOGIES
 from pullplug.clusters.replication import Replication
 from pullplug.engines.contents import DATABASE
 from pullplug.errors import Inconclusive, PullplugError, Skipped
@@ -23,12 +22,6 @@ from pullplug.settings.application import CLUSTER_FAULTS, AppSettings, parse_rea
 from pullplug.text import listed
 from pullplug.workloads.application import ApplicationFailed, Program
 
-_TOPOLOGIES: dict[str, Topology] = {
-    "replica-set": ReplicaSet(),
-    "replication": Replication(semi_sync=True),
-    "galera": Galera(),
-    "group-replication": GroupReplication(),
-}
 # What the proxy does to the request that it has held. For a fault of the server, that is only
 # what the client would see of it anyway.
 _IN_THE_PROXY = {
@@ -200,5 +193,5 @@ def _database_in_use(run: ScenarioRun, node: Node, query: str) -> str:
 def _topology(lab: Lab, name: str) -> Topology:
     """The one that is named, or else the first that the server can form."""
     if name:
-        return _TOPOLOGIES[name]
-    return next(each for each in _TOPOLOGIES.values() if lab.has(each.capability))
+        return NAMED_TOPOLOGIES[name]
+    return next(each for each in NAMED_TOPOLOGIES.values() if lab.has(each.capability))

@@ -62,6 +62,9 @@ class ClusterOptions(Table):
     semi_sync: bool | None = None
     multi_primary: bool | None = None
     provider_options: dict[str, str | int] | None = None
+    sst_method: str | None = None
+    delay: steps.Count | None = None
+    members: list[dict[str, bool | int | float]] | None = None
 
 
 class WorkloadOptions(Table):
@@ -101,6 +104,7 @@ class Plan(Table, kw_only=True):
     expect: list[str] = msgspec.field(default_factory=list)
     allow: list[str] = msgspec.field(default_factory=list)
     settings: dict[str, Any] = msgspec.field(default_factory=dict)
+    node_settings: dict[str, dict[str, Any]] = msgspec.field(default_factory=dict)
     write_concern: dict[str, str | int | bool] | None = None
     fs_model: FsModel | None = None
     server: ServerOptions = msgspec.field(default_factory=ServerOptions)
@@ -163,6 +167,8 @@ def _convert(document: dict[str, Any]) -> Plan:
         _check_kind("cluster", plan.cluster, TOPOLOGIES)
         if plan.server != ServerOptions():
             raise PullplugError("A plan has a [server] or a [cluster], and not both.")
+    elif plan.node_settings:
+        raise PullplugError("[node_settings] needs a [cluster]. One server takes [settings].")
     for number, workload in enumerate(plan.workloads, 1):
         _check_kind(f"workloads[{number}]", workload, WORKLOADS)
         try:

@@ -72,7 +72,8 @@ class PlanRun:
         shared: dict[str, Any] = {"write_concern": plan.write_concern, "movable_clock": movable}
         if plan.cluster:
             topology = TOPOLOGIES[plan.cluster.kind](**given(plan.cluster))
-            self._cluster = lab.cluster(topology, settings, **shared)
+            own = {name: dict(_flatten(each)) for name, each in plan.node_settings.items()}
+            self._cluster = lab.cluster(topology, settings, node_settings=own, **shared)
             self._servers = list(self._cluster.nodes)
         else:
             self._servers = [lab.server(settings, **shared, **given(plan.server))]
@@ -113,6 +114,7 @@ class PlanRun:
                 self._on_cluster(step, self._cluster)
             case (
                 steps.Pause()
+                | steps.Lag()
                 | steps.Slow()
                 | steps.Stall()
                 | steps.Fill()
@@ -129,9 +131,11 @@ class PlanRun:
     def _recover(self, step: steps.Recover) -> None:
         settings = dict(_flatten(step.settings))
         if self._cluster:
-            for member in (member for member in self._cluster.nodes if not member.running):
+            is_named = step.node.startswith("node")
+            named = self.server(step.node) if is_named else self._cluster.nodes[0]
+            for member in (m for m in {*self._cluster.nodes, named} if not m.running):
                 self._lab.controls[member.name].change_settings(settings)
-            self._cluster.nodes[0].recover(step.tap)
+            named.recover(step.tap)
         else:
             self._servers[0].recover(step.tap, settings=settings)
         self._confirm_repairs()
@@ -153,7 +157,7 @@ class PlanRun:
 
     def _action(self, step: steps.Kill | steps.PowerCut) -> Callable[[], object] | None:
         """What runs while a crash point is waited for, made ready."""
-        server = self.server(step.node)
+        server = self.server(step.during_on or step.node)
         if step.action == "xa":
             return self._lab.xa_commit(server)
         if step.action == "rotate_key":
@@ -186,6 +190,8 @@ class PlanRun:
                 )
             case steps.Restore():
                 server.restore(self._backups[-1], roll_forward=step.roll_forward, check=step.check)
+            case steps.Upgrade() if self._cluster and not step.kill_at:
+                self._cluster.upgrade()
             case steps.Upgrade():
                 server.upgrade(step.kill_at.crash_point() if step.kill_at else None)
             case steps.RotateKey():
@@ -209,27 +215,24 @@ class PlanRun:
                 assert_never(step)
 
     def _crash(self, step: steps.Kill | steps.PowerCut) -> None:
-        crashed = (
-            (self._cluster or self._servers[0]) if step.node == "all" else self.server(step.node)
-        )
-        if isinstance(crashed, Cluster):
-            return (
-                crashed.power_cut(lose=step.lose, fs_model=step.fs_model)
-                if isinstance(step, steps.PowerCut)
-                else crashed.kill()
-            )
-        point = step.at.crash_point() if step.at else None
-        whole = None
+        name = "primary" if step.node == "all" else step.node
+        victim = None if step.node == "all" and self._cluster else self.server(name)
+        point, whole = step.at.crash_point() if step.at else None, None
         if step.action == "whole":
-            node = self._run.nodes[crashed.name]
-            whole = WholeStatement(self._run, node, step.during, step.synced, step.crash_safe_only)
+            sender = self.server(step.during_on) if step.during_on else victim or self.server()
+            controls = self._lab.controls
+            whole = WholeStatement(controls[(victim or sender).name], controls[sender.name], step)
         if whole and not point:
             whole.send()
         action = (whole.send_and_linger if whole else self._action(step)) if point else None
-        if isinstance(step, steps.PowerCut):
-            crashed.power_cut(point, action, step.lose, step.fs_model)
-        else:
-            crashed.kill(point, action)
+        if victim and isinstance(step, steps.PowerCut):
+            victim.power_cut(point, action, step.lose, step.fs_model)
+        elif victim:
+            victim.kill(point, action)
+        elif self._cluster and isinstance(step, steps.PowerCut):
+            self._cluster.power_cut(lose=step.lose, fs_model=step.fs_model)
+        elif self._cluster:
+            self._cluster.kill()
         if whole:
             whole.describe(step.at)
 
@@ -242,6 +245,9 @@ class PlanRun:
                 until_end.enter_context(server.wrong_clock(step.jump, step.drift))
             case steps.Pause():
                 until_end.enter_context(server.paused())
+            case steps.Lag():
+                assert isinstance(server, Member), "check_steps refuses it without a cluster"
+                until_end.enter_context(server.lagging())
             case steps.Slow():
                 until_end.enter_context(server.disk.slow(step.disk))
             case steps.Fill():

@@ -75,6 +75,7 @@ class Record(_NodeStep, tag="record"):
 class _Crash(_NodeStep, kw_only=True):
     at: Point | None = None
     during: list[Command] = field(default_factory=list)
+    during_on: str = ""
     action: Literal["statements", "change", "whole", "xa", "rotate_key"] = "statements"
     synced: Annotated[int, Meta(ge=0)] = 0
     crash_safe_only: bool = False
@@ -101,7 +102,7 @@ class InterruptRecovery(_NodeStep, tag="interrupt_recovery"):
 
 
 class Recover(_NodeStep, tag="recover"):
-    """Recover the server or the cluster, and check. `settings` hold from this boot on."""
+    """Recover the server or the cluster, and check. A former source returns if it is the `node`."""
 
     tap: bool = True
     settings: dict[str, Any] = field(default_factory=dict)
@@ -183,6 +184,10 @@ class Pause(_NodeStep, tag="pause"):
     """Freeze the server, until `end`."""
 
 
+class Lag(_NodeStep, tag="lag"):
+    """Have a node apply none of its peers' writes, until `end`."""
+
+
 class Slow(_NodeStep, tag="slow"):
     """Slow down every sync, until `end`."""
 
@@ -224,7 +229,7 @@ class WrongClock(_NodeStep, tag="wrong_clock"):
 
 
 class End(_Step, tag="end"):
-    """End the latest pause, slow, stall, fill, slow link or wrong clock."""
+    """End the latest pause, lag, slow, stall, fill, slow link or wrong clock."""
 
 
 class Partition(_NodeStep, tag="partition"):
@@ -250,7 +255,7 @@ class Promote(_Step, tag="promote"):
     """Make a replica the source, in place of a dead one."""
 
 
-Lasting = Pause | Slow | Stall | Fill | SlowLink | WrongClock
+Lasting = Pause | Lag | Slow | Stall | Fill | SlowLink | WrongClock
 ClusterStep = Partition | Flap | Heal | Promote
 ServerStep = (
     Record
@@ -300,7 +305,7 @@ def check_steps(steps: Sequence[Step], clustered: bool, loaded: bool) -> None:
 
 
 def _check(step: Step, clustered: bool, loaded: bool) -> None:
-    if isinstance(step, ClusterStep | SlowLink) and not clustered:
+    if isinstance(step, ClusterStep | SlowLink | Lag) and not clustered:
         raise PullplugError("This step needs a [cluster].")
     if isinstance(step, Snapshot) and clustered:
         raise PullplugError("A snapshot is of one server, and not of a [cluster].")
@@ -312,19 +317,22 @@ def _check(step: Step, clustered: bool, loaded: bool) -> None:
     everyone = node == "all" and (
         isinstance(step, SlowLink) or (isinstance(step, Kill | PowerCut) and not step.at)
     )
-    if not (everyone or re.fullmatch(r"primary|secondary|node\d", node)):
-        raise PullplugError(
-            f"{node!r} is no node. There are primary, secondary, node1 and so on, and for a plain "
-            "kill, a power cut or a slow link, all."
-        )
+    for name in ("primary" if everyone else node, getattr(step, "during_on", "") or "primary"):
+        if not re.fullmatch(r"primary|secondary|node\d", name):
+            raise PullplugError(
+                f"{name!r} is no node. There are primary, secondary, node1 and so on, and for a "
+                "plain kill, a power cut or a slow link, all."
+            )
     if isinstance(step, SlowLink):
         check_shape(LinkShape(step.delay, step.jitter, step.loss, step.megabits))
     if isinstance(step, WrongClock):
         check_error(step.jump, step.drift)
     if isinstance(step, Kill | PowerCut):
+        if step.during_on and not (clustered and (step.during or step.action == "xa")):
+            raise PullplugError("`during_on` needs a [cluster], and statements in `during`.")
         if step.action == "whole":
-            if clustered or not step.during:
-                raise PullplugError("`whole` needs one server, and statements in `during`.")
+            if not step.during:
+                raise PullplugError("`whole` needs statements in `during`.")
         elif step.synced or step.crash_safe_only:
             raise PullplugError('`synced` and `crash_safe_only` go with action = "whole".')
         elif (step.during or step.action != "statements") and not step.at:

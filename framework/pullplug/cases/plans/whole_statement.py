@@ -2,20 +2,22 @@
 
 import contextlib
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
-from pullplug.cases.plans.steps import Point
+from pullplug.cases.plans.steps import Kill, Point, PowerCut
 from pullplug.engines.engine import Admin
 from pullplug.engines.session import DatabaseError
-from pullplug.engines.setup import Option
+from pullplug.engines.setup import Option, Setup
 from pullplug.engines.sql.binlog import GrowingBinlog
-from pullplug.engines.sql.session import SqlSession
-from pullplug.engines.statements import Command, for_a_ticket
+from pullplug.engines.sql.session import SqlSession, as_sql
+from pullplug.engines.statements import for_a_ticket
 from pullplug.history.events import Event
 from pullplug.nodes.node import Node
+from pullplug.operations.member_control import MemberControl
 from pullplug.operations.new_server import new_server
 from pullplug.operations.replay import WITH_BINLOG, replay
+from pullplug.operations.server_control import ServerControl
 from pullplug.oracle.parts import gaps, with_commits
 from pullplug.oracle.stages import Promise, Sent, Stage
 from pullplug.run.scenario_run import ScenarioRun
@@ -25,31 +27,32 @@ from pullplug.runtimes.scratch import empty_folder
 
 # A point among the calls that the server makes by itself may come some time after the answer.
 _BACKGROUND_SECONDS = 3
+_BEAR_ON_STATEMENTS = ("log_bin", "binlog_format", "gtid_mode", "enforce_gtid_consistency")
 _VOLATILE = "the statements give it other contents each time that they run"
 
 
 class WholeStatement:
     """Twin servers show what the last statement does, since its own answer may never come."""
 
-    def __init__(
-        self,
-        run: ScenarioRun,
-        node: Node,
-        statements: Sequence[Command],
-        synced: int,
-        crash_safe_only: bool,
-    ) -> None:
-        self._run, self._node, self._statements = run, node, statements
-        self._synced, self._crash_safe_only = synced, crash_safe_only
+    def __init__(self, victim: ServerControl, sender: ServerControl, step: Kill | PowerCut) -> None:
+        """In a cluster, the statements may go to another node than the one that is crashed."""
+        self._run, self._node = run, node = victim.run, victim.node
+        self._cluster = victim.cluster if isinstance(victim, MemberControl) else None
+        self._statements, self._synced = step.during, step.synced
+        self._crash_safe_only, self._is_applier = step.crash_safe_only, sender is not victim
+        self._twins_setup = _alone(sender.node)
         (twin_before, twin), (_, other_twin) = self._on_twin(), self._on_twin()
-        self._sender, _, self._before = self._prepare(node, run.undo)
+        self._sender, reader, self._before = self._prepare(sender.node, run.undo)
+        if self._cluster and self._is_applier:
+            self._cluster.convergence.wait_without_writing(sender.node)
+            self._before = reader.of_another(node).read({}, locked=False, in_transaction=False)
         self._before = replace(self._before, reading=self._before.reading or twin_before.reading)
-        self._sender.look_ahead(statements[-1])
+        self._sender.look_ahead(step.during[-1])
         self._expected = _expected(self._before, twin_before, twin, other_twin.after)
         self._answered: bool | None = None
         self._boots_read = 0
         run.data.skip_audits(node)
-        run.auditor.add_hook(node, self._read)
+        run.auditor.add_hook(node, self._read, even_if_stopped=True)
 
     def describe(self, point: Point | None) -> None:
         """Put the statements into the history, once the crash has come."""
@@ -74,16 +77,19 @@ class WholeStatement:
             return
         self._boots_read = len(self._node.boots)
         logged = None
-        if isinstance(admin.session, SqlSession):
+        has_gap = self._cluster and self._cluster.topology.binlog_gap(self._node, admin)
+        if isinstance(admin.session, SqlSession) and not has_gap:
             with contextlib.suppress(DatabaseError):  # The audit reports a damaged binlog.
                 logged = GrowingBinlog().count(admin.session)
-        stage = self._expected.after if self._answered else self._before
-        promise = Promise(stage, self._expected, interrupted=not self._answered)
+        # An applier has promised nothing. That it ends up like its peers is checked with them.
+        is_promised = self._answered and not self._is_applier
+        stage = self._expected.after if is_promised else self._before
+        promise = Promise(stage, self._expected, interrupted=not is_promised)
         yield from StageCheck(self._node, admin, self._run.data, promise).events(logged)
 
     def _on_twin(self, more: tuple[Option, ...] = ()) -> tuple[Stage, Sent]:
         run = self._run
-        setup = replace(self._node.setup, options=(*self._node.setup.options, *more))
+        setup = replace(self._twins_setup, options=(*self._twins_setup.options, *more))
         with contextlib.ExitStack() as undo:
             folder = undo.enter_context(empty_folder())
             own = undo.enter_context(
@@ -106,12 +112,26 @@ class WholeStatement:
         sender = StatementSender(node, undo)
         for number, command in enumerate(self._statements):
             if number == self._synced:
-                node.make_durable()
-                node.disk.mark_durable()
+                self._make_durable(node)
             if number < len(self._statements) - 1:
                 sender.send(command)
         reader = StageReader(node, self._run.data, self._crash_safe_only)
         return sender, reader, sender.stage(reader)
+
+    def _make_durable(self, node: Node) -> None:
+        cluster = self._cluster if self._cluster and node in self._cluster.group.nodes else None
+        (cluster or node).make_durable()
+        for each in cluster.group.nodes if cluster else [node]:
+            each.disk.mark_durable()
+
+
+def _alone(node: Node) -> Setup:
+    """The set-up of a server by itself on which statements do what they do on this node."""
+    kept = [option for option in node.setup.cluster if option[0] in _BEAR_ON_STATEMENTS]
+    if node.setup.cluster and "sql" in node.engine.capabilities:
+        with node.admin() as admin:  # A cluster of several writers spreads their counters.
+            kept += as_sql(admin.session).query("SHOW VARIABLES LIKE 'auto\\_increment\\_%'")
+    return replace(node.setup, options=(*node.setup.options, *kept), cluster=(), defaults=())
 
 
 def _expected(before: Stage, twin_before: Stage, twin: Sent, other_after: Stage) -> Sent:

@@ -8,6 +8,7 @@ from pullplug.builds.spec import parse_version
 from pullplug.checks.confirmation import POSIX
 from pullplug.engines.identity import MONGO_FAMILIES
 from pullplug.engines.mongo.options import JOURNAL
+from pullplug.engines.sql.clustering import ASYNCHRONOUS, NOT_REBUILT, SEMI_SYNC
 from pullplug.engines.sql.durability import REDO_LOG, SAFE_VALUES, durability
 from pullplug.history.events import Hazard
 from pullplug.results.model import ConfigUse, Dbms, Result
@@ -58,7 +59,20 @@ def remedy(setting: str, config: ConfigUse | None) -> str:
         return "Run ALTER INSTANCE ENABLE INNODB REDO_LOG as soon as the import has ended."
     if name.startswith("level "):
         return "Choose a stronger level or settings, or demand a weaker model."
+    if setting == NOT_REBUILT:
+        return "Rebuild it from a backup of the new source before it follows."
+    if setting == ASYNCHRONOUS:
+        line = config.places.get(SEMI_SYNC) if config else None
+        return (
+            f"{f'Change {line} to' if line else 'Set'} {SEMI_SYNC}=ON, and turn on "
+            "rpl_semi_sync_slave_enabled on the replicas (in MySQL 8.4: source and replica)."
+        )
     place = config.places.get(name) if config else None
+    if name.startswith("rpl_semi_sync") and name.endswith("timeout"):
+        where = f"at {place}" if place else "under [mysqld]"
+        return f"Raise {name} {where} above your longest outage. Writes then stop for that long."
+    if setting.startswith("w:"):
+        return 'Write with w: "majority".'
     if name not in SAFE_VALUES:
         return f"Change {place or name}."
     safe = f"{name}={SAFE_VALUES[name]}"

@@ -3,6 +3,9 @@
 import re
 
 from pullplug.engines.config.model import Adapted, Entry
+from pullplug.engines.sql.clustering import SEMI_SYNC, SEMI_SYNC_SWITCH
+from pullplug.engines.sql.filters import FILTER
+from pullplug.results.model import ConfigChange
 
 _TUNING = re.compile(
     r"wsrep_((slave|applier)_threads|retry_autocommit|sync_wait|max_ws_.*|trx_fragment_.*)"
@@ -14,10 +17,12 @@ _PROVIDER_TUNING = re.compile(
     r"(evs|gmcast|pc|repl)\.\w*(timeout|period|margin|wait|evict|window|linger)|gcs\.fc_\w+"
 )
 _PLAIN = re.compile(r"[\w.]+", re.ASCII)
+_NAMES = re.compile(r"[\w.%$\\-]+")
 _WHEN = "used only in cluster scenarios"
+_NO_REPLICA = "Semi-synchronous replication was off, so a replica may have what this server lost."
 
 
-def take_cluster_tuning(adapted: Adapted, entry: Entry, key: str) -> bool:
+def take_cluster_tuning(adapted: Adapted, entry: Entry, key: str, is_on: bool) -> bool:
     """Keep a cluster's tuning option for cluster scenarios. Returns False for any other."""
     value = entry.value or ""
     if key == "wsrep_provider_options":
@@ -27,7 +32,15 @@ def take_cluster_tuning(adapted: Adapted, entry: Entry, key: str) -> bool:
         adapted.keep_for_clusters(
             entry, key, value, f"only timeouts and flow control are kept, and {_WHEN}"
         )
-    elif _TUNING.fullmatch(key) and _PLAIN.fullmatch(value):
+    elif SEMI_SYNC_SWITCH.fullmatch(key):
+        # Which node has which side on is up to the topology.
+        adapted.changes.append(ConfigChange(entry.name, entry.place, _WHEN))
+        adapted.semi_sync |= is_on
+        adapted.places[SEMI_SYNC] = entry.place
+        adapted.caveats += [_NO_REPLICA] if is_on and _NO_REPLICA not in adapted.caveats else []
+    elif (_TUNING.fullmatch(key) and _PLAIN.fullmatch(value)) or (
+        FILTER.fullmatch(key) and _NAMES.fullmatch(value)
+    ):
         adapted.keep_for_clusters(entry, key, value, _WHEN)
     else:
         return False

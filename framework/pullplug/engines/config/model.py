@@ -51,6 +51,7 @@ class Adapted:
     redo_bytes: int | None = None
     """The redo capacity before any scaling."""
     standalone: bool = False
+    semi_sync: bool = False
     write_concern: dict[str, int] | None = None
     """Set if the server cannot honour the usual one."""
 
@@ -66,6 +67,7 @@ class Adapted:
     def keep_for_clusters(self, entry: Entry, name: str, value: str, why: str) -> None:
         # The loose_ prefix lets another kind of cluster, which lacks the option's plugin, start.
         self.cluster_options.append((f"loose_{name}", value))
+        self.places[name] = entry.place
         self.changes.append(ConfigChange(entry.name, entry.place, why))
 
     def drop(self, entry: Entry, why: str, caveat: str = "") -> None:

@@ -38,26 +38,31 @@ def read_rs_conf(given: str, here: Path) -> dict[str, Any]:
     kept = {name: settings[name] for name in (*_NUMBERS, "chainingAllowed") if name in settings}
     journal = {_JOURNAL: document[_JOURNAL]} if _JOURNAL in document else {}
     _check_types(kept | journal, path)
-    members = {"members": _members(document["members"], path)} if "members" in document else {}
+    members = {"members": read_members(document["members"], path)} if "members" in document else {}
     return {"settings": kept, **journal, **members}
 
 
-def _members(given: object, path: Path) -> list[dict[str, Any]]:
-    """The highest priority comes first, since the first node is the one that forms the set."""
+def read_members(given: object, path: Path | str) -> list[dict[str, Any]]:
     if not isinstance(given, list) or not all(isinstance(each, dict) for each in given):
         raise PullplugError(f"In {path}, members must be a list of documents.")
     members = [
         {name: each.get(name, default) for name, default in _MEMBER_DEFAULTS.items()}
         for each in given
     ]
-    for member in members:
+    for member, theirs in zip(members, given, strict=True):
+        delay = theirs.get("secondaryDelaySecs", theirs.get("slaveDelay"))
+        if "priority" not in theirs and (member["arbiterOnly"] or theirs.get("hidden") or delay):
+            member["priority"] = 0
+        member |= {"hidden": theirs["hidden"]} if theirs.get("hidden") else {}
+        member |= {"secondaryDelaySecs": delay} if delay else {}
         _check_types(member, path)
-    return sorted(members, key=lambda member: -member["priority"])
+    # The first node is the one that forms the set.
+    return sorted(members, key=lambda member: (member["arbiterOnly"], -member["priority"]))
 
 
-def _check_types(fields: dict[str, Any], path: Path) -> None:
+def _check_types(fields: dict[str, Any], path: Path | str) -> None:
     for name, value in fields.items():
-        number = name in (*_NUMBERS, "priority", "votes")
+        number = name in (*_NUMBERS, "priority", "votes", "secondaryDelaySecs")
         if type(value) not in ((int, float) if number else (bool,)):
             wanted = "a number" if number else "true or false"
             raise PullplugError(f"In {path}, {name} must be {wanted}, and is {value!r}.")

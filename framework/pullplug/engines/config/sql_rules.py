@@ -19,7 +19,6 @@ from pullplug.results.model import ConfigChange
 
 _OUTSIDE = "it may lead outside the test server"
 _ALONE = "The file is that of a cluster's node, which was tested alone: its peers may have more."
-_SEMI_SYNC = "Semi-synchronous replication was off, so a replica may have what this server lost."
 _CLEAR = "Encryption at rest was off, since the real keys are never opened."
 _ENGINES = "Only InnoDB tables were tested, and the file makes another engine the default."
 _DEDICATED = (
@@ -36,7 +35,6 @@ _DROPPED = (
     (r"wsrep_(provider|cluster_address)|group_replication_group_name",
      "it would join the real cluster", _ALONE),
     (r"(wsrep|pxc|group_replication|ndb).*", "it belongs to the real cluster", ""),
-    (r"rpl_semi_sync_(master|source)_enabled", "there is no replica to wait for", _SEMI_SYNC),
     (r"rpl_semi_sync_.*|replicate_.*|report_.*|init_rpl_role|master_(host|user)",
      "it belongs to the real replicas", ""),
     (r"binlog_(do|ignore)_db", "the binlog must hold the test's database to be checked", ""),
@@ -144,7 +142,7 @@ class _Rules:
         prefix, key = self._parse_name(entry)
         negated = re.search("skip_|disable_", prefix)
         on = not negated and (entry.value and entry.value.lower()) in _ON
-        if take_cluster_tuning(adapted, entry, key):
+        if take_cluster_tuning(adapted, entry, key, on):
             return None
         if "plugin_load" in key:
             self._plugins.update(re.findall(r"(?:ha_)?([a-z_]{4,}?)(?:\.so|=)", entry.value or ""))

@@ -15,6 +15,12 @@ from pullplug.engines.sql.session import SqlSession
 PEER_USER = PEER_PASSWORD = "pullplug_peer"
 """Only a cluster's own addresses and a node's private socket can use this account."""
 
+SEMI_SYNC = "rpl_semi_sync_master_enabled"
+SEMI_SYNC_SWITCH = re.compile(r"rpl_semi_sync_(master|source|slave|replica)_enabled")
+ASYNCHRONOUS = "Asynchronous replication"
+NOT_REBUILT = "A former source that follows again without being rebuilt"
+"""These two stand in findings as settings do."""
+
 _PROVIDERS = ("lib*", "lib*/galera", "lib*/galera4", "lib*/galera3", "lib*/galera-4")
 _NEW_WORDS = {"master": "source", "slave": "replica"}
 _GROUP_VIEW = (
@@ -48,8 +54,8 @@ def cluster_capabilities(build: Build, identity: Identity) -> set[str]:
     return found
 
 
-def state_transfer(identity: Identity) -> list[Option]:
-    method = "mariabackup" if identity.family == "mariadb" else "xtrabackup-v2"
+def state_transfer(identity: Identity, method: str) -> list[Option]:
+    method = method or ("mariabackup" if identity.family == "mariadb" else "xtrabackup-v2")
     # PXC 8 makes an account of its own for each transfer.
     return [("wsrep_sst_method", method), ("loose_wsrep_sst_auth", f"{PEER_USER}:{PEER_PASSWORD}")]
 
@@ -150,14 +156,6 @@ class ReplicationDialect:
             parts.append(f"MASTER_AUTO_POSITION={int(not position)}, MASTER_RETRY_COUNT=86400")
             parts += ["GET_MASTER_PUBLIC_KEY=1"] if self._version >= (8,) else []
         return self.say(f"CHANGE MASTER TO {', '.join(parts)}")
-
-    def executed_gtids(self, session: SqlSession) -> str:
-        name = "gtid_binlog_pos" if self._mariadb else "gtid_executed"
-        return str(session.value(f"SELECT @@global.{name}"))
-
-    def has_applied(self, session: SqlSession, gtids: str) -> bool:
-        wait = "MASTER_GTID_WAIT" if self._mariadb else "WAIT_FOR_EXECUTED_GTID_SET"
-        return bool(session.value(f"SELECT {wait}(%s, 1)", (gtids,)) == 0)
 
     def follow_from_own_position(self, session: SqlSession) -> None:
         """Prepare a source for becoming a replica."""

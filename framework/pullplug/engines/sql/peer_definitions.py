@@ -30,6 +30,13 @@ def for_peers(item: StoredObject) -> str:
     return _SECRET.sub("<secret>", item.definition) if item.built_in else item.definition
 
 
+def has_shared_value(item: StoredObject) -> bool:
+    """Whether it is a sequence with no cache. An increment of 0 gives each node its own steps."""
+    text = item.definition.lower()
+    is_cached = not re.search(r" (nocache|cache [01]) ", text)
+    return item.kind == ObjectKind.SEQUENCE and not is_cached and " increment by 0 " not in text
+
+
 def has_local_rows(item: StoredObject) -> bool:
     """Whether it is a table that is versioned by transaction id."""
     return item.kind == ObjectKind.TABLE and bool(_TRANSACTION_IDS.search(item.definition))

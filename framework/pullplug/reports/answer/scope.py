@@ -41,14 +41,15 @@ def tested(run: Run) -> Iterator[str]:
     results = real_results(run)
     if not results:
         return
-    where = f"{_servers(results)}{_users_files(results)}"
+    clusters = listed(kinds) if (kinds := sorted({r.cluster for r in results} - {""})) else ""
+    where = f"{_servers(results)}{f' ({clusters})' if clusters else ''}{_users_files(results)}"
     if run.sweep:
         yield from _swept(run.sweep, results, where)
         return
-    kinds = Counter(fault.kind for result in results for fault in result.faults if fault.landed)
+    counts = Counter(fault.kind for result in results for fault in result.faults if fault.landed)
     faults = [
         counted(count, _FAULT_NOUNS.get(kind, kind.replace("_", " ")))
-        for kind, count in kinds.most_common()
+        for kind, count in counts.most_common()
     ]
     subject = counted(len(results), "case")
     subject = "Your application" if all(r.applications for r in results) else subject
