@@ -76,6 +76,7 @@ TO_REPEAT_A_CASE = (
         "[FAMILY:]PATH",
         "start from a copy of your own datadir, backup or dump, which must survive; repeatable",
     ),
+    Option("--write-concern", "DOC", "what the application uses on MongoDB"),
     *POWER_CUT,
     ACCEPT_KNOWN,
     Option("--writable", "DIR", "a folder that servers may also write to; repeatable"),
@@ -84,6 +85,7 @@ TO_REPEAT_A_CASE = (
 """A sweep hands these on to the pytest command of each failure."""
 OF_SWEEPS = (
     *TO_REPEAT_A_CASE,
+    Option("--rs-conf", "FILE", "the output of rs.conf(), for its members and failovers"),
     REACH,
     Option("--show-rows", "", "let results quote the rows of a --dbms-data, and keep its datadirs"),
     Option("--reports-dir", "DIR", "where reports go (default: reports/)"),
@@ -112,8 +114,6 @@ OF_PYTEST = (
     Option("--require", "CAPABILITY", "make a skip for lack of it an error; repeatable"),
     Option("--max-recovery", "SECONDS", "the longest time from exec to the first commit", _amount),
     Option("--max-loss", "SECONDS", "how far back from its fault a loss may reach", _amount),
-    Option("--write-concern", "DOC", "what the application uses on MongoDB"),
-    Option("--rs-conf", "FILE", "the output of rs.conf(), for its failovers"),
     Option("--fault-seed", "N", "repeat an earlier run's plan", int),
     Option("--smoke", "", "run one case of each scenario file"),
 )

@@ -19,8 +19,9 @@ from pullplug.run.stage_check import Promise
 from pullplug.run.stages import Stage
 from pullplug.search.corpus import Corpus
 from pullplug.search.hunt_log import HuntLog
+from pullplug.search.states.material import Material
 from pullplug.search.states.record import Record, State
-from pullplug.search.states.recoverer import Material, Recoverer
+from pullplug.search.states.recoverer import Recoverer
 from pullplug.settings.options import RunOptions
 from pullplug.waiting import Deadlines
 from support.runs import CHECKOUT, MARIADB, MONGODB

@@ -42,6 +42,7 @@ def explore(
         bool, typer.Option("--skip-repeats", help="Pass over statements like ones already swept.")
     ] = False,
     jobs: shared.Jobs = shared.DEFAULT_JOBS,
+    topology: shared.Topology = "",
     depth: shared.Depth = 1,
     lose: shared.Lose = "all",
     shard: shared.ShardOption = "1/1",
@@ -57,12 +58,14 @@ def explore(
     if until:
         check_choice("kind of finding", until, tuple(map(str, Kind)))
     shared.check_loss(lose, given.real_fs)
+    shared.check_topology(topology, depth, given.real_fs)
     seed, share = random.randrange(10**6) if seed is None else seed, Shard.parse(shard)
     budget = Budget.of(float("inf"))
     tests = Corpus(corpus_folder(corpus, find_target(parse_spec(dbms)))) if corpus else None
-    with shared.opened(dbms, given, budget, seed, jobs) as (sweeper, report):
+    with shared.opened(dbms, given, budget, seed, jobs, topology) as (sweeper, report):
         identity = sweeper.target.engine.identity
-        stem = f"{identity.family}-{identity.release}-{'corpus' if corpus else f'seed{seed}'}"
+        source = "corpus" if corpus else f"seed{seed}"
+        stem = "-".join(filter(None, [identity.family, identity.release, topology, source]))
         log_name = f"{stem}{'-' * (share.count > 1)}{str(share).replace('/', 'of')}.jsonl"
         log = HuntLog(out / log_name if tests else None)
         hunt = Hunt(sweeper, report, Reach(depth=depth, lose=lose), log, share)

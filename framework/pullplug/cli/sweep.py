@@ -19,6 +19,8 @@ from pullplug.results.model import LeftOut
 from pullplug.search.action import ACTIONS, Action, named_action, program_action, users_database
 from pullplug.search.follow_up import recorded
 from pullplug.search.migration import POINTS_OF_A_KIND, Outcomes
+from pullplug.search.replicas import ReplicaOutcomes
+from pullplug.search.states.recording import Diverged
 from pullplug.search.states.sweeper import Reach
 from pullplug.search.sweep import THINNED, Shard, SweepRun, choose_points
 from pullplug.text import listed
@@ -48,6 +50,7 @@ def sweep(
     all_points: Annotated[
         bool, typer.Option("--all-points", help="In a migration, thin out no run of like calls.")
     ] = False,
+    topology: shared.Topology = "",
     depth: shared.Depth = 1,
     lose: shared.Lose = "all",
     shard: shared.ShardOption = "1/1",
@@ -62,6 +65,7 @@ def sweep(
     """
     budget, share = Budget.of(60 * minutes), Shard.parse(shard)
     shared.check_loss(lose, given.real_fs)
+    shared.check_topology(topology, depth, given.real_fs, words[0])
     is_program = "--" in sys.argv[: -len(words)]
     if len(words) > 1 and not is_program:
         raise PullplugError("Give one action or file, or put `--` before a command.")
@@ -70,7 +74,7 @@ def sweep(
     if not is_program and words[0].lower().endswith(".sql"):
         with os_errors(f"read {words[0]}"):  # Before any data is loaded, which can take long.
             Path(words[0]).stat()
-    with shared.opened(dbms, given, budget, 0, jobs) as (sweeper, report):
+    with shared.opened(dbms, given, budget, 0, jobs, topology) as (sweeper, report):
         sql = "sql" in sweeper.target.engine.capabilities
         begins_in = users_database(sweeper.target, sweeper.options)
         begins_in = (database or begins_in) if begins_in or is_program else None
@@ -92,7 +96,7 @@ def sweep(
 
 def _sweep(run: SweepRun, action: Action, share: Shard) -> None:
     outcomes, progress, finished = Outcomes(run.sweeper, action), run.progress, False
-    statements = 0
+    replicas, statements = ReplicaOutcomes(action), 0
     try:
         with recorded(run.sweeper, action) as material:
             run.report.learn(each.command for each in material.record.statements)
@@ -101,6 +105,7 @@ def _sweep(run: SweepRun, action: Action, share: Shard) -> None:
                 task = bar.add_task("crash states", total=None)
                 for judged in run.states(action, material, keep_time=action.is_migration):
                     outcomes.add(material, judged)
+                    replicas.add(material, judged)
                     bar.update(task, completed=progress.recovered, total=len(progress.queued))
             if progress.points and not progress.queued and share.count == 1:
                 names = listed(list(dict.fromkeys(point.name for point in progress.points)))
@@ -119,10 +124,14 @@ def _sweep(run: SweepRun, action: Action, share: Shard) -> None:
             for found in run.follow_up(action, material):
                 typer.echo(shared.describe(*found))
         finished = True
+    except Diverged as error:
+        run.report.add_divergence(action.name, str(error), error.findings)
+        finished = True
     except OutOfTime:
         raise PullplugError(f"--minutes ran out before {action.name} had been recorded.") from None
     finally:
         summary = run.summary(share, outcomes.summary(), statements)
+        summary.replicas.extend(replicas.summary())
         if varying := ", ".join(outcomes.varying):
             reason = "two uncrashed runs differ in them, so a second run is not held to those"
             summary.pruned.append(LeftOut(f"some values of {varying}", reason))

@@ -15,6 +15,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from pullplug.builds.leftovers import remove_quietly
 from pullplug.builds.spec import DEFAULT_SPECS, parse_spec
 from pullplug.cli.output import redactor, shown_arguments
+from pullplug.clusters.named import NAMED_TOPOLOGIES
+from pullplug.engines.config.rs_conf import read_rs_conf
 from pullplug.engines.data.source import DataSource
 from pullplug.engines.identify import find_target
 from pullplug.errors import PullplugError
@@ -37,6 +39,7 @@ from pullplug.text import check_choice, counted
 from pullplug.waiting import Budget, Deadlines
 
 LOSSES = ("all", "pages", "blocks")
+_FAMILIES = {"galera": "mariadb", "group-replication": "mysql", "replica-set": "mongodb"}
 DEFAULT_JOBS = 2 * (os.cpu_count() or 1)
 """A server sleeps for much of its start, so two share a core."""
 
@@ -48,6 +51,9 @@ Lose = Annotated[
 ]
 ShardOption = Annotated[str, typer.Option(metavar="K/N", help="Take the Kth of N shares.")]
 LiveRuns = Annotated[int, typer.Option(min=0, help="How often each failure is tried live.")]
+Topology = Annotated[
+    str, typer.Option(metavar="NAME", help=f"Sweep a cluster: {', '.join(NAMED_TOPOLOGIES)}.")
+]
 Dbms = Annotated[str, typer.Option(metavar="SPEC")]
 
 
@@ -55,6 +61,16 @@ def check_loss(lose: str, real_fs: str | None) -> None:
     check_choice("kind of loss", lose, LOSSES)
     if real_fs and lose != "all":
         raise PullplugError("With --real-fs the kernel decides what is lost. Leave out --lose.")
+
+
+def check_topology(topology: str, depth: int, real_fs: str | None, action: str = "") -> None:
+    if not topology:
+        return
+    check_choice("topology", topology, NAMED_TOPOLOGIES)
+    if depth > 1 or action == "recovery":
+        raise PullplugError("A cluster's recovery cannot be swept. Leave out --topology for that.")
+    if real_fs:
+        raise PullplugError("A cluster is swept from its record, so --real-fs cannot apply to it.")
 
 
 def progress_bar() -> Progress:
@@ -72,13 +88,14 @@ def progress_bar() -> Progress:
 
 @contextlib.contextmanager
 def opened(
-    dbms: str, given: Namespace, budget: Budget, seed: int, jobs: int
+    dbms: str, given: Namespace, budget: Budget, seed: int, jobs: int, topology: str
 ) -> Iterator[tuple[Sweeper, SweepReport]]:
     options = run_options(given, here := Path.cwd(), find_project(here))
     deadlines = Deadlines(given.timeout_scale, budget)
-    options = replace(options, deadlines=deadlines, seed=seed, workers=jobs)
+    options = replace(options, deadlines=deadlines, seed=seed, workers=jobs, topology=topology)
+    options = replace(options, rs_conf=given.rs_conf and read_rs_conf(given.rs_conf, here))
     remove_quietly(options.work_dir)
-    target = find_target(parse_spec(dbms or _spec_for(options.data)))
+    target = find_target(parse_spec(dbms or _spec_for(options.data, topology)))
     family = target.engine.identity.family
     unused = [each.path for each in options.configs if not each.applies_to(family)]
     unused += [each.path for each in options.data if not each.applies_to(family)]
@@ -96,9 +113,9 @@ def opened(
             raise
 
 
-def _spec_for(data: tuple[DataSource, ...]) -> str:
-    """The first of the default servers that can start from the user's data."""
-    for spec in DEFAULT_SPECS:
+def _spec_for(data: tuple[DataSource, ...], topology: str) -> str:
+    """The first of the default servers that can start from the user's data, in this cluster."""
+    for spec in (each for each in DEFAULT_SPECS if each.startswith(_FAMILIES.get(topology, ""))):
         if all(source.applies_to(spec.partition(":")[0]) for source in data):
             return spec
     raise PullplugError("Name the server for this data with --dbms.")

@@ -4,6 +4,7 @@ import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -113,10 +114,22 @@ class Group:
         return not_recovered(node, how) if self.formed else refusal(node, how)
 
 
+class Succession(Enum):
+    """What becomes of a write that a node was making when it crashed."""
+
+    PEERS_HAVE_IT = auto()
+    """It commits only what its peers already have, and gets the rest from them."""
+    SOURCE_RETURNS = auto()
+    """It comes back as the source, so its own files decide."""
+    PRIMARY_ROLLS_BACK = auto()
+    """Its peers elect another, and it undoes what they lack."""
+
+
 class Topology(ABC):
     """A kind of cluster. Subclasses are frozen dataclasses, and keep their state in the Group."""
 
     capability: ClassVar[str]
+    succession: ClassVar[Succession] = Succession.PEERS_HAVE_IT
 
     @abstractmethod
     def engines(self, engine: Engine) -> list[Engine]:

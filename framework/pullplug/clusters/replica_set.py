@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
-from pullplug.clusters.group import Group, Topology, View, mongo, repeated
+from pullplug.clusters.group import Group, Succession, Topology, View, mongo, repeated
 from pullplug.engines.config.rs_conf import read_members
 from pullplug.engines.engine import Admin, Engine
 from pullplug.errors import PullplugError, Unavailable
@@ -32,6 +32,7 @@ class ReplicaSet(Topology):
     """That of --rs-conf. This is for the package's own use."""
 
     capability = "replica_set"
+    succession = Succession.PRIMARY_ROLLS_BACK
 
     @cached_property
     def _members(self) -> list[dict[str, Any]]:

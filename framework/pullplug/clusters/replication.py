@@ -7,7 +7,16 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
-from pullplug.clusters.group import JOIN_SECONDS, Group, Topology, View, configure, repeated, sql
+from pullplug.clusters.group import (
+    JOIN_SECONDS,
+    Group,
+    Succession,
+    Topology,
+    View,
+    configure,
+    repeated,
+    sql,
+)
 from pullplug.engines.engine import Admin, Engine, last_values
 from pullplug.engines.setup import Option
 from pullplug.engines.sql.clustering import (
@@ -51,6 +60,7 @@ class Replication(Topology):
     """The last replica applies each transaction this many seconds late."""
 
     capability = "replication"
+    succession = Succession.SOURCE_RETURNS
 
     def engines(self, engine: Engine) -> list[Engine]:
         if not 0 <= self.delay <= _MOST_DELAY:
@@ -220,8 +230,7 @@ class Replication(Topology):
     def cause(self, node: Node, admin: Admin) -> Cause | None:
         db, dialect = sql(admin), _dialect(node)
         # A clean stop saves the position.
-        crashed = any(boot.process.status() for boot in node.boots[:-1])
-        if self.gtids or not crashed or dialect.status(db, _THREADS) is None:
+        if self.gtids or not node.has_crashed or dialect.status(db, _THREADS) is None:
             return None
         return None if dialect.positions_survive_crashes(db.variables()) else Cause.UNSAFE_POSITIONS
 

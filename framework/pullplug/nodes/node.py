@@ -56,6 +56,8 @@ class Node:
         self.screen = StatementScreen(name, sandbox)
         """Is shown each statement of the user's before it is sent."""
         self.endpoint = replace(sandbox.endpoint, hides_rows=recorder.hides_rows)
+        self.starts_from_a_crash = False
+        """Its first boot is on files that a crash has left."""
         self._setup, self._served = setup, False
         self._lossy_commands: dict[int, dict[str, None]] = {}
         self.hand_to(engine)
@@ -75,6 +77,16 @@ class Node:
     @property
     def running(self) -> bool:
         return bool(self.boots) and self.boot.process.status() is None
+
+    @property
+    def has_crashed(self) -> bool:
+        """Whether any boot but the latest ended otherwise than by a clean stop."""
+        return self.starts_from_a_crash or any(boot.process.status() for boot in self.boots[:-1])
+
+    def move_to(self, recorder: Recorder) -> None:
+        """Go on in another history, as a node that it knows nothing of yet."""
+        self.recorder, self.history = recorder, recorder.history
+        self.hand_to(self._engine)
 
     def hand_to(self, engine: Engine) -> None:
         """Have this version of the server run the node's later boots."""

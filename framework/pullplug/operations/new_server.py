@@ -5,13 +5,17 @@ from typing import Any
 
 from pullplug.engines.data.source import DataSource
 from pullplug.engines.setup import Setup
+from pullplug.engines.sql.session import as_sql
 from pullplug.errors import PullplugError
 from pullplug.faults.wrong_clock import make_movable
+from pullplug.nodes.node import Node
 from pullplug.nodes.startup import refusal, start_and_wait
 from pullplug.operations import clock
 from pullplug.operations.keys import make_keys
 from pullplug.operations.server_control import ServerControl
 from pullplug.run.scenario_run import ScenarioRun
+
+_BEAR_ON_STATEMENTS = ("log_bin", "binlog_format", "gtid_mode", "enforce_gtid_consistency")
 
 
 def new_server(
@@ -48,3 +52,12 @@ def new_server(
     if clock_speed != 1:
         clock.confirm_fast_clock(node, clock_speed)
     return control
+
+
+def setup_of_a_twin(node: Node) -> Setup:
+    """For a server by itself on which statements do what they do on this node."""
+    kept = [option for option in node.setup.cluster if option[0] in _BEAR_ON_STATEMENTS]
+    if node.setup.cluster and "sql" in node.engine.capabilities:
+        with node.admin() as admin:  # A cluster of several writers spreads their counters.
+            kept += as_sql(admin.session).query(r"SHOW VARIABLES LIKE 'auto\_increment\_%'")
+    return replace(node.setup, options=(*node.setup.options, *kept), cluster=(), defaults=())

@@ -18,7 +18,7 @@ from pullplug.engines.sql.tools import SqlTools
 from pullplug.engines.statements import Effect, effect_of, verb_of
 from pullplug.errors import OutOfTime, PullplugError
 from pullplug.nodes.node import Node
-from pullplug.operations.new_server import new_server
+from pullplug.operations.new_server import new_server, setup_of_a_twin
 from pullplug.operations.tool_runner import ToolRunner
 from pullplug.oracle.parts import Commits, wanted_commits
 from pullplug.oracle.snapshot import Snapshot
@@ -61,7 +61,8 @@ def _commits(
     run: ScenarioRun, source: Node, reader: StageReader, wanted: Collection[int]
 ) -> Iterator[tuple[int, tuple[str, Snapshot]]]:
     script = _decoded(run, source)
-    setup = replace(source.setup, options=(*source.setup.options, *_WHILE_REPLAYING))
+    setup = setup_of_a_twin(source)
+    setup = replace(setup, options=(*setup.options, *_WHILE_REPLAYING))
     node = new_server(run, setup, standalone=True, tap=False).node
     reader, binlog, last = reader.of_another(node), GrowingBinlog(), max(wanted)
     with node.admin() as counting, node.admin() as applying, script.open("rb") as file:

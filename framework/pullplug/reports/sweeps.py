@@ -1,7 +1,7 @@
 """What a sweep covered, and what a migration can leave, in plain lines."""
 
 from pullplug.results.run import MigrationOutcome, Sweep
-from pullplug.text import counted
+from pullplug.text import counted, listed
 
 OTHER_SHARDS = "they belong to other shards"
 
@@ -48,3 +48,18 @@ def _cells(outcome: MigrationOutcome) -> dict[str, str]:
         "resume": outcome.resume,
     }
     return {name: text for name, text in cells.items() if text}
+
+
+def replica_lines(sweep: Sweep) -> list[str]:
+    """For each statement, whether the other nodes survive it. Those that they do share a line."""
+    lines = []
+    for each in (each for each in sweep.replicas if each.harmed):
+        lines.append(
+            f"Replicas do not survive {each.place}, `{each.statement}`, in {each.harmed:,} of "
+            f"{counted(each.states, 'state')}. {each.harms[0]}"
+        )
+    if safe := [each.place for each in sweep.replicas if each.states and not each.harmed]:
+        lines.append(f"Replicas survived every crash that was judged in {listed(safe, 20)}.")
+    if idle := [each.place for each in sweep.replicas if not each.states]:
+        lines.append(f"No crash was judged in {listed(idle, 20)}.")
+    return lines

@@ -24,6 +24,17 @@ class MigrationOutcome(Struct, frozen=True):
     last_applied: str = ""
 
 
+class StatementOnReplicas(Struct, frozen=True):
+    """What crashes in one statement did to the nodes that only apply it."""
+
+    place: str
+    statement: str
+    states: int
+    """Those that were judged, whichever node crashed."""
+    harmed: int
+    harms: list[str] = []
+
+
 class Sweep(Struct, frozen=True):
     points: int
     covered: int
@@ -44,6 +55,7 @@ class Sweep(Struct, frozen=True):
     """One for each shard. A search has none."""
     depth: int = 1
     """The most crashes that were allowed to lead to one state."""
+    replicas: list[StatementOnReplicas] = []
 
 
 class Run(Struct, kw_only=True):

@@ -8,8 +8,9 @@ from msgspec import structs
 
 from pullplug.engines.contents import ContentsReader, ObjectKind, sort_marks
 from pullplug.engines.engine import Admin
-from pullplug.engines.sql.binlog import dropped_by_recovery
-from pullplug.engines.sql.session import as_sql
+from pullplug.engines.session import DatabaseError
+from pullplug.engines.sql.binlog import GrowingBinlog, dropped_by_recovery
+from pullplug.engines.sql.session import SqlSession, as_sql
 from pullplug.engines.sql.words import defined_table, names_in
 from pullplug.engines.statements import Effect, text_of, verb_of, xa_step
 from pullplug.errors import TimedOut
@@ -186,3 +187,11 @@ class StageCheck:
             with contextlib.suppress(TimedOut):
                 node.deadlines.until(lambda: not orphans(), "files to go", _CLEAN_UP_SECONDS, 0.1)
         return orphans()
+
+
+def logged_count(admin: Admin) -> int | None:
+    """How many of the user's transactions a node's binlog has, if it has one that can be read."""
+    with contextlib.suppress(DatabaseError):  # The audit reports a damaged binlog.
+        if isinstance(admin.session, SqlSession):
+            return GrowingBinlog().count(admin.session)
+    return None

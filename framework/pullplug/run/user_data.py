@@ -119,7 +119,9 @@ class UserData:
             if not item.error or label in reading.ignored:
                 continue
             reason = f"it could not be used even before the fault: {item.error}"
-            if item.kind == ObjectKind.VIEW:  # It must still be there, with its definition.
+            if item.built_in:
+                reading.ignored.add(label)
+            elif item.kind == ObjectKind.VIEW:  # It must still be there, with its definition.
                 reading.left_out.append(LeftOut(f"whether {label} works", reason))
             else:
                 reading.leave_out(label, reason)

@@ -17,7 +17,7 @@ _WORST_FIRST = (*Verdict, "")
 def call_map(points: Sequence[SeenPoint], verdicts: Mapping[State, Verdict], shard: str) -> CallMap:
     """A later crash counts towards the point of the first one."""
     by_first_crash: dict[object, list[Verdict]] = {}
-    for state, verdict in verdicts.items():
+    for state, verdict in (each for each in verdicts.items() if not each[0].victim):
         by_first_crash.setdefault(_first_crash(state), []).append(verdict)
     outcomes = {
         point: _worst(v for s in point.states for v in by_first_crash.get(_first_crash(s), ()))

@@ -44,7 +44,7 @@ def exported(case: Case, identity: Identity, given: Sequence[Setting]) -> Iterat
     # The other forms can crash only once, between two statements, and stop at an error.
     if not (record.is_sql and sent and crash) or later or crash.point or crash.seed is not None:
         return
-    if case.action.load or any(number < len(sent) for number in record.refused):
+    if case.action.load or record.topology or any(number < len(sent) for number in record.refused):
         return
     settings = [f"{name.rpartition(':')[2]}={value}" for name, value in live.settings.items()]
     cut = crash.kind == FaultKind.POWER_CUT

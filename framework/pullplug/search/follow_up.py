@@ -11,11 +11,12 @@ from pullplug.search.action import Action
 from pullplug.search.groups import Group, cause_of, plainness
 from pullplug.search.live import plan_of, run_live
 from pullplug.search.shrink import shrink, without
+from pullplug.search.states.material import Material, material_of
 from pullplug.search.states.points import SeenPoint
 from pullplug.search.states.record import Record
 from pullplug.search.states.recording import record
-from pullplug.search.states.recoverer import Judged, Material
-from pullplug.search.states.sweeper import Progress, Reach, Sweeper, material_of
+from pullplug.search.states.recoverer import Judged
+from pullplug.search.states.sweeper import Progress, Reach, Sweeper
 
 _SHRINKING_SHARE = 0.7
 

@@ -17,10 +17,10 @@ from pullplug.search.groups import Group
 from pullplug.search.hunt_log import FORMAT, HuntLog, Swept
 from pullplug.search.report import Passes, SweepReport
 from pullplug.search.shapes import shape_of
+from pullplug.search.states.material import Material
 from pullplug.search.states.points import SeenPoint
 from pullplug.search.states.record import Record
 from pullplug.search.states.recording import Stopped
-from pullplug.search.states.recoverer import Material
 from pullplug.search.states.sweeper import Reach, Sweeper
 from pullplug.search.sweep import Shard, SweepRun
 from pullplug.text import counted

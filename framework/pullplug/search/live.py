@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pullplug.api.lab import Lab
 from pullplug.cases.plans import steps
-from pullplug.cases.plans.plan import FORMAT, Plan, ServerOptions, WorkloadOptions
+from pullplug.cases.plans.plan import FORMAT, Plan, ServerOptions, WorkloadOptions, cluster_options
 from pullplug.cases.plans.plan_run import PlanRun
 from pullplug.crashmodel.models import DEFAULT_MODEL
 from pullplug.engines.identify import Target
@@ -31,7 +31,9 @@ def plan_of(action: Action, record: Record, state: State, optional: bool = False
         taken += [steps.Kill(at=record.first_kill), steps.Sync()]
     else:
         taken += [steps.StopLoads()] if action.load == "before" else []
-        taken.append(_first_crash(action, state, later.pop(0), optional))
+        taken.append(first := _first_crash(action, state, later.pop(0), optional))
+        # A point is one node's, so the others follow it at once.
+        taken += [steps.PowerCut(node="all")] if state.is_of_all_nodes and first.at else []
     for crash in later:
         cut = crash.kind == FaultKind.POWER_CUT
         if crash.point:
@@ -44,6 +46,7 @@ def plan_of(action: Action, record: Record, state: State, optional: bool = False
         settings={name: "1" if value is None else value for name, value in record.settings.items()},
         fs_model=None if record.model == DEFAULT_MODEL else record.model,
         server=ServerOptions(standalone=not (record.is_sql or record.setup.replica_set)),
+        cluster=cluster_options(record.topology) if record.topology else None,
         workloads=[WorkloadOptions("ledger", clients=1)] if action.load else [],
         steps=[*taken, steps.Recover()],
     )
@@ -60,7 +63,9 @@ def run_live(target: Target, options: RunOptions, plan: Plan, folder: Path) -> R
         return conclude(run, None)
 
 
-def _first_crash(action: Action, state: State, crash: Crash, optional: bool) -> steps.Step:
+def _first_crash(
+    action: Action, state: State, crash: Crash, optional: bool
+) -> steps.Kill | steps.PowerCut:
     sent = action.statements[: action.prepared + state.statement + 1]
     step: steps.Kill | steps.PowerCut = steps.Kill(at=crash.point, optional=optional)
     if crash.kind == FaultKind.POWER_CUT:
@@ -72,4 +77,8 @@ def _first_crash(action: Action, state: State, crash: Crash, optional: bool) -> 
         step.action, step.synced = "whole", action.prepared
         step.crash_safe_only = action.foreign
         step.at = crash.point if state.statement >= 0 else None
+    if state.victim:
+        step.node, step.during_on = "secondary", "primary" if sent else ""
+    if state.is_of_all_nodes and not step.at:
+        step.node = "all"
     return step

@@ -13,8 +13,9 @@ from pullplug.results.model import JUDGED, Finding, Kind
 from pullplug.results.run import MigrationOutcome
 from pullplug.search.action import Action
 from pullplug.search.rerun import NO_START, WORKS, Rerun
+from pullplug.search.states.material import Material
 from pullplug.search.states.record import Record
-from pullplug.search.states.recoverer import Judged, Material
+from pullplug.search.states.recoverer import Judged
 from pullplug.search.states.sweeper import Sweeper
 from pullplug.text import counted, shortened
 
@@ -47,6 +48,8 @@ class Outcomes:
     def add(self, material: Material, judged: Judged) -> None:
         if not self._action.is_migration or judged.result.verdict not in JUDGED:
             return
+        if material.peers and judged.state.peers_moment is None:
+            return  # The other nodes went on to the end, so nothing is left to run.
         if judged.found is None and not judged.result.findings:
             return  # A cut by the kernel, which was judged in a run of its own.
         self._has_binlog = material.record.start.logged is not None

@@ -36,7 +36,7 @@ from pullplug.search.follow_up import Case
 from pullplug.search.groups import Group
 from pullplug.search.states.kept import RECORD, keep_state, write_tree
 from pullplug.search.states.record import DATA
-from pullplug.search.states.recoverer import NODE, Judged
+from pullplug.search.states.recoverer import Judged
 from pullplug.settings.options import RunOptions
 from pullplug.text import counted, listed, shortened, some
 
@@ -132,6 +132,11 @@ class SweepReport:
             result = self._plain_result(f"{name}::run_again", verdict, summary)
             self._add(replace(result, findings=findings))
 
+    def add_divergence(self, name: str, message: str, findings: list[Finding]) -> None:
+        """The nodes came to differ while the action was being recorded."""
+        result = self._plain_result(f"{name}::no_fault", Verdict.FAIL, message)
+        self._add(replace(result, findings=findings))
+
     def add_crash(self, name: str, message: str, log: list[str]) -> None:
         """The server crashed on a statement while it was being recorded."""
         result = self._plain_result(f"{name}::no_fault", Verdict.FAIL, message)
@@ -147,6 +152,7 @@ class SweepReport:
                 compared=passes.compared,
                 left_out=[*sweep.pruned, *passes.left_out],
                 settings=passes.latest.settings if passes.latest else {},
+                cluster=passes.latest.cluster if passes.latest else "",
                 seconds=sweep.seconds,
             )
             self._add(result)
@@ -204,6 +210,8 @@ class SweepReport:
         material, state, record = case.material, case.judged.state, case.material.record
         if not case.judged.result.findings or any(f.real_fs for f in case.judged.result.faults):
             return []
+        if record.topology:
+            return ["The record of a cluster is not kept. The plan makes the same crash live."]
         if record.hides_rows:
             return ["No record was kept, since it holds your rows. --show-rows keeps it."]
         calls = sum((record.folder / crash.calls).stat().st_size for crash in state.crashes)
@@ -212,11 +220,11 @@ class SweepReport:
             return [f"The record was not kept, being over {limit} MB. Raise --keep-mb to keep it."]
         keep_state(material, state, self._target.dbms, folder / RECORD)
         if case.judged.result.verdict == Verdict.FAIL:
-            write_tree(material, state.tree(material.base), folder / f"{NODE}-datadir")
+            write_tree(material, state.tree(material.base), folder / f"{record.node}-datadir")
             manifest = kept_datadirs.KeptDatadir(
                 kept_datadirs.FORMAT, self._target.dbms, record.setup
             )
-            write_json(folder / f"{NODE}-datadir" / kept_datadirs.MANIFEST, manifest)
+            write_json(folder / f"{record.node}-datadir" / kept_datadirs.MANIFEST, manifest)
         return ["`pullplug recover` on this result's folder builds and recovers the state again."]
 
 

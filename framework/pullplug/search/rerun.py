@@ -14,9 +14,9 @@ from pullplug.proxy.proxy import Proxy
 from pullplug.results.harm import Change
 from pullplug.run.stages import StatementSender
 from pullplug.search.action import Action
+from pullplug.search.states.material import Material
 from pullplug.search.states.program import run_program
 from pullplug.search.states.record import State
-from pullplug.search.states.recoverer import Material
 from pullplug.search.states.sweeper import Sweeper
 from pullplug.text import shortened
 
@@ -32,7 +32,7 @@ class Rerun:
         self._final = record.statements[-1].after.reading
         self.varying: list[str] = []
         """The objects that two uncrashed runs do not leave alike, in whole or in some columns."""
-        untouched = State(frozenset(), (), Promise(record.start), -1, 0.0, 0.0)
+        untouched = State(frozenset(), (), Promise(record.start), -1, 0.0, 0.0, peers_moment=0.0)
         control = self._reached(untouched, 0)
         if self._final and isinstance(control, Snapshot):
             self._final = self._without_what_varies(self._final, control)

@@ -18,9 +18,10 @@ from pullplug.search.groups import Group, Groups
 from pullplug.search.live import plan_of, run_live
 from pullplug.search.migration import POINTS_OF_A_KIND
 from pullplug.search.report import Passes, SweepReport
+from pullplug.search.states.material import Material
 from pullplug.search.states.points import SeenPoint
 from pullplug.search.states.record import Record, State
-from pullplug.search.states.recoverer import Judged, Material, evidence_in
+from pullplug.search.states.recoverer import Judged, evidence_in
 from pullplug.search.states.sweeper import Progress, Reach, Sweeper
 
 # Once something has failed, this share of the time is kept for following it up.
@@ -115,7 +116,8 @@ class SweepRun:
 
     def summary(self, shard: Shard, outcomes: list[MigrationOutcome], statements: int) -> Sweep:
         found = self.progress.summary()
-        others, points = self.progress.pruned[OTHER_SHARDS], self.progress.first_points
+        others = self.progress.pruned[OTHER_SHARDS]
+        points = [point for point in self.progress.first_points if not point.victim]
         return msgspec.structs.replace(
             found,
             shard=str(shard),

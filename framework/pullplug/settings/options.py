@@ -56,6 +56,8 @@ class RunOptions:
     accept_known: tuple[str, ...] = ()
     brought: tuple[str, ...] = ()
     """What the user brought, besides their config and settings."""
+    topology: str = ""
+    """The name of the kind of cluster that a sweep records; empty for one server."""
     full_size: bool = False
     """Leave the sizes in the user's configs as they are."""
     workers: int = 1

@@ -13,6 +13,7 @@ from msgspec import Struct
 from pullplug.cases.plans import steps
 from pullplug.cases.plans.steps import Step, Table
 from pullplug.clusters.galera import Galera
+from pullplug.clusters.group import Topology
 from pullplug.clusters.group_replication import GroupReplication
 from pullplug.clusters.replica_set import ReplicaSet
 from pullplug.clusters.replication import Replication
@@ -145,6 +146,14 @@ def given(options: Struct) -> dict[str, Any]:
     """The arguments that a table of the file sets."""
     fields = msgspec.structs.asdict(options)
     return {k: v for k, v in fields.items() if k not in ("kind", "node") and v not in (None, "")}
+
+
+def cluster_options(topology: Topology) -> ClusterOptions:
+    """The table that gives this cluster."""
+    kind = next(name for name, each in TOPOLOGIES.items() if type(topology) is each)
+    usual, keys = TOPOLOGIES[kind](), ClusterOptions.__struct_fields__
+    values: dict[str, Any] = {key: getattr(topology, key, None) for key in keys}
+    return ClusterOptions(kind, **{k: v for k, v in values.items() if v != getattr(usual, k, None)})
 
 
 def _convert(document: dict[str, Any]) -> Plan:

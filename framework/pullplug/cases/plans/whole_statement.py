@@ -8,26 +8,23 @@ from dataclasses import replace
 from pullplug.cases.plans.steps import Kill, Point, PowerCut
 from pullplug.engines.engine import Admin
 from pullplug.engines.session import DatabaseError
-from pullplug.engines.setup import Option, Setup
-from pullplug.engines.sql.binlog import GrowingBinlog
-from pullplug.engines.sql.session import SqlSession, as_sql
+from pullplug.engines.setup import Option
 from pullplug.engines.statements import for_a_ticket
 from pullplug.history.events import Event
 from pullplug.nodes.node import Node
 from pullplug.operations.member_control import MemberControl
-from pullplug.operations.new_server import new_server
+from pullplug.operations.new_server import new_server, setup_of_a_twin
 from pullplug.operations.replay import WITH_BINLOG, replay
 from pullplug.operations.server_control import ServerControl
 from pullplug.oracle.parts import gaps, with_commits
 from pullplug.oracle.stages import Promise, Sent, Stage
 from pullplug.run.scenario_run import ScenarioRun
-from pullplug.run.stage_check import StageCheck
+from pullplug.run.stage_check import StageCheck, logged_count
 from pullplug.run.stages import StageReader, StatementSender
 from pullplug.runtimes.scratch import empty_folder
 
 # A point among the calls that the server makes by itself may come some time after the answer.
 _BACKGROUND_SECONDS = 3
-_BEAR_ON_STATEMENTS = ("log_bin", "binlog_format", "gtid_mode", "enforce_gtid_consistency")
 _VOLATILE = "the statements give it other contents each time that they run"
 
 
@@ -40,7 +37,7 @@ class WholeStatement:
         self._cluster = victim.cluster if isinstance(victim, MemberControl) else None
         self._statements, self._synced = step.during, step.synced
         self._crash_safe_only, self._is_applier = step.crash_safe_only, sender is not victim
-        self._twins_setup = _alone(sender.node)
+        self._twins_setup = setup_of_a_twin(sender.node)
         (twin_before, twin), (_, other_twin) = self._on_twin(), self._on_twin()
         self._sender, reader, self._before = self._prepare(sender.node, run.undo)
         if self._cluster and self._is_applier:
@@ -76,11 +73,8 @@ class WholeStatement:
         if self._answered is None or self._boots_read == len(self._node.boots):
             return
         self._boots_read = len(self._node.boots)
-        logged = None
         has_gap = self._cluster and self._cluster.topology.binlog_gap(self._node, admin)
-        if isinstance(admin.session, SqlSession) and not has_gap:
-            with contextlib.suppress(DatabaseError):  # The audit reports a damaged binlog.
-                logged = GrowingBinlog().count(admin.session)
+        logged = None if has_gap else logged_count(admin)
         # An applier has promised nothing. That it ends up like its peers is checked with them.
         is_promised = self._answered and not self._is_applier
         stage = self._expected.after if is_promised else self._before
@@ -123,15 +117,6 @@ class WholeStatement:
         (cluster or node).make_durable()
         for each in cluster.group.nodes if cluster else [node]:
             each.disk.mark_durable()
-
-
-def _alone(node: Node) -> Setup:
-    """The set-up of a server by itself on which statements do what they do on this node."""
-    kept = [option for option in node.setup.cluster if option[0] in _BEAR_ON_STATEMENTS]
-    if node.setup.cluster and "sql" in node.engine.capabilities:
-        with node.admin() as admin:  # A cluster of several writers spreads their counters.
-            kept += as_sql(admin.session).query("SHOW VARIABLES LIKE 'auto\\_increment\\_%'")
-    return replace(node.setup, options=(*node.setup.options, *kept), cluster=(), defaults=())
 
 
 def _expected(before: Stage, twin_before: Stage, twin: Sent, other_after: Stage) -> Sent:

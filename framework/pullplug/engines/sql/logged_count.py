@@ -21,7 +21,7 @@ class LoggedCount:
             self._in_transaction, self._excluded = bool(_BEGINS.match(info)), False
             return
         is_query = kind.startswith("Query") or kind == "Execute_load_query"
-        self._excluded |= bool(_NOT_THE_USERS.search(info[:500]))
+        self._excluded |= kind == "View_change" or bool(_NOT_THE_USERS.search(info[:500]))
         if kind in ("Xid", "XA_prepare") or (is_query and _ENDS.match(info)):
             self._end()
         elif is_query and _BEGINS.match(info) and not info.upper().startswith("BEGIN NOT"):

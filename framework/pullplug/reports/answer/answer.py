@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pullplug.isolation.models import NAMES, meaning
 from pullplug.reports.answer import scope
 from pullplug.reports.answer.causes import CAUGHT, CauseGroup, by_cause, shown_verdict
+from pullplug.reports.sweeps import replica_lines
 from pullplug.results.causes import Symptom
 from pullplug.results.model import Finding, Kind, RecoveryKind, Result, Verdict
 from pullplug.results.recovery_times import describe_largest
@@ -60,6 +61,7 @@ def answer_of(run: Run) -> Answer:
         *_found(groups),
         ("Refused", _refused(run)),
         ("Migration", _migration(run)),
+        ("Replicas", replica_lines(run.sweep) if run.sweep else []),
         ("Allowed", _allowed(results)),
         ("Recovery", _recovery(results)),
         ("Controls", scope.controls(run)),

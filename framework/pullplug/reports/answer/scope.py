@@ -41,7 +41,7 @@ def tested(run: Run) -> Iterator[str]:
     results = real_results(run)
     if not results:
         return
-    clusters = listed(kinds) if (kinds := sorted({r.cluster for r in results} - {""})) else ""
+    clusters = "; ".join(sorted({result.cluster for result in results} - {""}))
     where = f"{_servers(results)}{f' ({clusters})' if clusters else ''}{_users_files(results)}"
     if run.sweep:
         yield from _swept(run.sweep, results, where)
@@ -125,6 +125,8 @@ def _swept(sweep: Sweep, results: list[Result], where: str) -> Iterator[str]:
         f"{subject} on {where}, with a kill and a power cut at {sweep.covered:,} of "
         f"{counted(sweep.points, 'file call')}."
     )
+    if any(result.cluster for result in results):
+        yield "The calls were those of the writer and of one peer, and all nodes lost power too."
     if sweep.depth > 1:
         yield f"Recoveries were crashed too, up to {sweep.depth} crashes in a row."
     yield f"A server was recovered on each of {counted(sweep.recovered, 'distinct state')}."

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from pullplug.reports.naming import swept_name
 from pullplug.reports.sweeps import OTHER_SHARDS
 from pullplug.results.model import LeftOut
-from pullplug.results.run import MigrationOutcome, Run, Sweep
+from pullplug.results.run import MigrationOutcome, Run, StatementOnReplicas, Sweep
 from pullplug.text import counted
 
 _MISSED = "they were in one shard's record, and not in that of the shard whose share they are"
@@ -34,6 +34,7 @@ def merged_sweep(runs: list[Run]) -> Sweep | None:
         statements=sum(each.statements for each in joined),
         maps=[call_map for each in sweeps for call_map in each.maps],
         depth=min(each.depth for each in sweeps),
+        replicas=[statement for each in joined for statement in each.replicas],
     )
 
 
@@ -62,6 +63,7 @@ def _of_one_action(sweeps: list[Sweep]) -> Sweep:
         covered=sum(each.covered for each in shards),
         pruned=pruned,
         outcomes=_outcomes(sweeps),
+        replicas=[_on_replicas(each) for each in zip(*(s.replicas for s in shards), strict=False)],
         statements=max(each.statements for each in sweeps),
     )
 
@@ -73,3 +75,12 @@ def _outcomes(sweeps: list[Sweep]) -> list[MigrationOutcome]:
         worse = max(old or new, new, key=lambda each: (each.left_on_disk, each.binlog))
         outcomes[key] = replace(worse, states=new.states + (old.states if old else 0))
     return [outcomes[key] for key in sorted(outcomes)]
+
+
+def _on_replicas(shares: tuple[StatementOnReplicas, ...]) -> StatementOnReplicas:
+    return replace(
+        shares[0],
+        states=sum(each.states for each in shares),
+        harmed=sum(each.harmed for each in shares),
+        harms=list(dict.fromkeys(harm for each in shares for harm in each.harms)),
+    )

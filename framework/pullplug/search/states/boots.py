@@ -10,8 +10,8 @@ from pullplug.crashmodel.versions import Tree
 from pullplug.errors import PullplugError
 from pullplug.results.files import inside
 from pullplug.results.model import FaultKind
+from pullplug.search.states.material import Material
 from pullplug.search.states.record import Crash, packed_calls
-from pullplug.search.states.recoverer import Material
 
 _NUMBERS_OF_FILES = ("file", "folder", "new_folder", "replaced")
 

@@ -24,9 +24,8 @@ from pullplug.runtimes import sparse
 from pullplug.runtimes.state_folder import StateFolder
 from pullplug.search.states.boots import image_after
 from pullplug.search.states.leftovers import LeftoverFinder
+from pullplug.search.states.material import Material, material_of
 from pullplug.search.states.record import DATA, Crash, Record, State
-from pullplug.search.states.recoverer import Material
-from pullplug.search.states.sweeper import material_of
 
 FORMAT = 1
 RECORD = "record"

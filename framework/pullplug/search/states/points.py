@@ -7,13 +7,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 
+from msgspec import structs
+
 from pullplug.cases.plans.steps import Point
 from pullplug.crashmodel import calls
 from pullplug.crashmodel.versions import Entry
 from pullplug.history.events import Complete
 from pullplug.oracle.stages import Promise
 from pullplug.results.model import FaultKind
-from pullplug.search.states.record import DATA, Crash, Record, State
+from pullplug.search.states.record import ALL_NODES, DATA, Crash, Record, State
 
 Changes = frozenset[tuple[str, Entry | bool]]
 
@@ -63,6 +65,8 @@ class SeenPoint:
     """Among its statement's calls of this kind on this file: 0 for the first, 1 for the last, and
     then ever closer together."""
     states: list[State] = field(default_factory=list)
+    victim: int = 0
+    """As for a State."""
 
     @property
     def point(self) -> Point | None:
@@ -173,6 +177,20 @@ class DistinctStates:
                     vars(state).update(vars(new))
                 point.states.append(state)
 
+    def add_for_all_nodes(self, points: Sequence[SeenPoint], calls_file: str) -> None:
+        """A power cut of the whole cluster, at the last of the points that leave the writer alike.
+
+        Its peers have then come furthest, and may have a statement of which it has no trace yet.
+        """
+        for point in points:
+            cut = next(left for left in point.leftovers if left.kind == FaultKind.POWER_CUT)
+            new = self._first_crash(point, cut, point.ended, calls_file)
+            new.crashes = (structs.replace(new.crashes[0], node=ALL_NODES),)
+            new.peers_moment = point.ended
+            state = self._states.setdefault((cut.changes, (ALL_NODES, point.statement)), new)
+            vars(state).update(vars(new))
+            point.states.append(state)
+
     def add_after(self, parent: State, points: Sequence[SeenPoint], calls_file: str) -> None:
         """The points of a state's recovery, in which nothing more is promised."""
         told = bisect_right(self._answers, parent.acknowledged_until)
@@ -203,7 +221,8 @@ class DistinctStates:
             and (point.statement > latest or began <= self._ended[latest])
         )
         crash = self._crash(point, left, name, None if follows_answer else point.point)
-        return State(left.changes, (crash,), promise, latest, point.ended, point.began)
+        moments = point.ended, point.began
+        return State(left.changes, (crash,), promise, latest, *moments, point.victim)
 
     def _crash(
         self,
@@ -214,8 +233,9 @@ class DistinctStates:
         during_recovery: bool = False,
     ) -> Crash:
         unit = 0 if left.seed is None else self._unit
+        node = self._record.node if self._record.topology else ""
         return Crash(
-            name, point.number, left.kind, live, left.seed, unit, during_recovery, left.undone
+            name, point.number, left.kind, live, left.seed, unit, during_recovery, left.undone, node
         )
 
     def _strictness(self, state: State) -> tuple[int, bool, bool]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from pullplug.cases.plans.steps import Point
+from pullplug.clusters.group import Topology
 from pullplug.crashmodel.calls import FileCall, read_calls
 from pullplug.crashmodel.models import FsModel
 from pullplug.crashmodel.versions import Entry, Tree
@@ -23,6 +24,9 @@ from pullplug.zstd import zstd
 
 DATA = "data"
 """The datadir as it was when the recording began, in the record's folder and in every tree."""
+FINAL = "final"
+"""Holds the datadir of a cluster's node as it was when the recording had ended."""
+ALL_NODES = "all nodes"
 
 
 @dataclass
@@ -62,6 +66,13 @@ class Record:
     start: Stage = field(default_factory=lambda: Stage(None, None))
     prepared: Sequence[Command] = ()
     statements: list[Sent] = field(default_factory=list)
+    """On a node that only applies them, each has ended once the node had caught up."""
+    node: str = "node1"
+    topology: Topology | None = None
+    peers: list["Record"] = field(default_factory=list)
+    """Those of the other nodes. A server by itself has none."""
+    finished: float = 0.0
+    """When the nodes of a cluster were copied for the last time."""
 
     def user_data(self, case: str, workload_tables: Callable[[], set[str]]) -> UserData:
         """For readings that can be compared with the record's own."""
@@ -102,10 +113,13 @@ class Crash(Struct, frozen=True, omit_defaults=True):
     during_recovery: bool = False
     undone: tuple[str, ...] = ()
     """The paths whose creation, renaming or removal a cut undid."""
+    node: str = ""
+    """In a cluster, the one that crashed, or ALL_NODES. The point is then that of the writer."""
 
     def __str__(self) -> str:
         fault, point = self.kind.replace("_", " "), self.point
         where = f"before {point.call} {point.nth} of {point.file}" if point else "at the end"
+        fault += f" of {self.node}" if self.node else ""
         return f"{fault} {where}{' in recovery' * self.during_recovery}"
 
 
@@ -121,6 +135,14 @@ class State:
     """The number of the last swept statement that had been sent; -1 if none had."""
     acknowledged_until: float
     sent_until: float
+    victim: int = 0
+    """Which node's files `changes` are of: 0 for the one that took the statements, else a peer."""
+    peers_moment: float | None = None
+    """The other nodes hold what they held then. With None, they have gone on to the end."""
+
+    @property
+    def is_of_all_nodes(self) -> bool:
+        return any(crash.node == ALL_NODES for crash in self.crashes)
 
     @property
     def moment(self) -> float:

@@ -1,14 +1,17 @@
 """Runs an action once under the tap, and keeps its file calls beside its history."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from pullplug.api.lab import Lab
+from pullplug.api.load import Load
+from pullplug.api.server import Server
 from pullplug.bugs.policy import MIGRATION
 from pullplug.cases.default_settings import with_defaults
 from pullplug.cases.plans.steps import Point
+from pullplug.clusters.named import NAMED_TOPOLOGIES
 from pullplug.engines.identify import Target
 from pullplug.engines.session import DatabaseError
 from pullplug.engines.setup import Setting
@@ -17,15 +20,20 @@ from pullplug.errors import LeftBounds, PullplugError, ServerFailed
 from pullplug.history.events import Complete, Crashed, Invoke
 from pullplug.history.file import HistoryReader
 from pullplug.nodes.node import Node
+from pullplug.operations.cluster_control import ClusterControl
+from pullplug.operations.member_control import MemberControl
+from pullplug.operations.new_cluster import new_cluster
 from pullplug.operations.replay import WITH_BINLOG, replay
 from pullplug.oracle.parts import Commits, gaps, with_commits
 from pullplug.oracle.stages import Stage
 from pullplug.proxy.proxy import Proxy
+from pullplug.results.model import Finding, worst_first
 from pullplug.run.scenario_run import ScenarioRun
 from pullplug.run.stages import StageReader, StatementSender
 from pullplug.search.action import Action
+from pullplug.search.states.peer_stages import ClusterReader
 from pullplug.search.states.program import StatementWatch, run_program
-from pullplug.search.states.record import DATA, Record, pack_calls
+from pullplug.search.states.record import DATA, FINAL, Record, pack_calls
 from pullplug.settings.options import RunOptions
 from pullplug.text import kept_from, shortened
 from pullplug.workloads.program_keeper import never_connected
@@ -33,6 +41,7 @@ from pullplug.workloads.workload import Ledger
 
 LEAD_COMMITS = 30
 _SWEPT_COMMITS = 2
+_CALLS = "calls"
 _FOREIGN_STATEMENT_SECONDS = 20
 
 
@@ -44,33 +53,46 @@ class Stopped(PullplugError):
         self.crash_log = crash_log
 
 
+class Diverged(PullplugError):
+    """With no fault at all, the action has left the nodes of a cluster unlike each other."""
+
+    def __init__(self, findings: list[Finding]) -> None:
+        super().__init__(f"With no fault at all: {findings[0].message}")
+        self.findings = findings
+
+
 def record(target: Target, options: RunOptions, action: Action, folder: Path) -> Record:
     """The record's files go into `folder`, and the server is gone when this returns."""
-    found, replayed = _record_and_replay(target, options, action, folder)
+    found, replayed, reader = _record_and_replay(target, options, action, folder)
     if found.is_sql and found.start.logged is None and any(gaps(found.start, found.statements)):
         # With no binlog of its own, a second run that has one shows its commits.
         again = replace(
-            options, settings=(*options.settings, *(Setting(None, *o) for o in WITH_BINLOG))
+            options,
+            topology="",
+            settings=(*options.settings, *(Setting(None, *o) for o in WITH_BINLOG)),
         )
         own = {k: v for k, v in action.settings.items() if "log_bin" not in k.replace("-", "_")}
-        second, replayed = _record_and_replay(
+        second, replayed, _ = _record_and_replay(
             target, again, replace(action, settings=own), folder / "again"
         )
         replayed = replayed if len(second.statements) == len(found.statements) else None
     if replayed:
         found.start, found.statements = with_commits(found.start, found.statements, *replayed)
+    if isinstance(reader, ClusterReader):
+        for peer in found.peers:
+            reader.complete(peer, found)
     return found
 
 
 def _record_and_replay(
     target: Target, options: RunOptions, action: Action, folder: Path
-) -> tuple[Record, tuple[list[int], Commits] | None]:
+) -> tuple[Record, tuple[list[int], Commits] | None, StageReader]:
     with contextlib.closing(ScenarioRun(target, options, folder / "run")) as run:
         recording = _Recording(Lab(run), action, folder)
-        found = recording.run()
+        found, reader = recording.run(), recording.reader
         if found.start.logged is None or found.cut_short:
-            return found, None
-        return found, replay(run, recording.node, recording.reader, found.start, found.statements)
+            return found, None, reader
+        return found, replay(run, recording.node, reader, found.start, found.statements), reader
 
 
 def _first_kill(node: Node) -> Point | None:
@@ -84,12 +106,13 @@ class _Recording:
     def __init__(self, lab: Lab, action: Action, folder: Path) -> None:
         lab.require("tap")
         self._lab, self._run, self._action, self._folder = lab, lab.run, action, folder
-        adapted = lab.run.options.adapted(lab.run.target.engine)
         settings = with_defaults(lab, action.settings, action.defaults)
-        self._server = lab.server(settings, standalone=bool(adapted and adapted.standalone))
+        self._cluster: ClusterControl | None = None
+        self._server = self._start(settings)
         self.node = node = lab.run.nodes[self._server.name]
         port = node.sandbox.layout.port
         self._record = Record(folder, node.setup, port, lab.run.fs_model, lab.has("sql"), settings)
+        self._record.node = node.name
         self._record.origin = node.history.origin
         self._record.is_foreign = action.foreign
         self._record.brought = [MIGRATION] if action.is_migration else []
@@ -99,12 +122,33 @@ class _Recording:
         self._record.notes, node.writes = lab.run.recorder.notes, []
         data = self._record.user_data(action.name, self._run.workload_tables)
         self.reader = StageReader(node, data, crash_safe_only=action.foreign)
+        self._records = {node: self._record}
+        if self._cluster:
+            self.reader = ClusterReader(self._cluster, node, data, action.foreign)
+            self._record.topology = self._cluster.topology
+            for peer in (each for each in self._cluster.group.nodes if each is not node):
+                own = replace(self._record, folder=folder / peer.name, node=peer.name)
+                own.setup, own.port = peer.setup, peer.sandbox.layout.port
+                self._records[peer] = own
+            self._record.peers = list(self._records.values())[1:]
+
+    def _start(self, settings: Mapping[str, object]) -> Server:
+        """The server that takes the action, alone or with its cluster."""
+        lab, options = self._lab, self._run.options
+        if not options.topology:
+            adapted = options.adapted(self._run.target.engine)
+            return lab.server(settings, standalone=bool(adapted and adapted.standalone))
+        topology = NAMED_TOPOLOGIES[options.topology]
+        lab.require(topology.capability)
+        setup = self._run.setup_with(settings, clustered=True)
+        self._cluster = new_cluster(self._run, topology, setup, tapped=True, timed=False)
+        return Server(MemberControl(self._run, self._cluster.primary(), self._cluster))
 
     def run(self) -> Record:
         action, node, record = self._action, self.node, self._record
         if action.load in ("during", "killed"):
             record.start = self.reader.read({}, locked=False, in_transaction=False)
-        load = self._lab.load(self._server, Ledger(clients=1)) if action.load else None
+        load = self._start_load() if action.load else None
         if load:
             load.wait_for(LEAD_COMMITS)
         if action.load == "killed":
@@ -117,6 +161,8 @@ class _Recording:
             with self._storing() as began:
                 load.wait_for(_SWEPT_COMMITS + 2)
                 load.stop()
+                if self._cluster:
+                    self._cluster.convergence.wait_without_writing(node)
             record.end = _end_of_commits(node, began)
         elif action.program:
             self._run_program()
@@ -129,7 +175,28 @@ class _Recording:
         node.require_in_bounds()
         events = HistoryReader(node.history.path).events()
         record.events = [e for e in events if not (record.crash_log and isinstance(e, Crashed))]
+        if self._cluster and not record.crash_log:
+            self._finish_cluster(self._cluster)
         return record
+
+    def _start_load(self) -> Load:
+        if self._cluster:
+            return Load(self._cluster.load(Ledger(clients=1, pause_seconds=0), only=self.node))
+        return self._lab.load(self._server, Ledger(clients=1))
+
+    def _finish_cluster(self, cluster: ClusterControl) -> None:
+        """Copy each node as the others leave it, and require that they agree with no fault."""
+        cluster.make_durable()
+        with self._frozen():
+            for node, own in self._records.items():
+                node.sandbox.save_data(own.folder / FINAL / DATA)
+        self._record.finished = self.node.history.now()
+        for node in self._records:
+            self._run.data.skip_audits(node)
+        try:
+            cluster.audit()
+        except ServerFailed:
+            raise Diverged(worst_first(self._lab.findings)) from None
 
     def _run_program(self) -> None:
         action, node, record = self._action, self.node, self._record
@@ -161,7 +228,7 @@ class _Recording:
             with self._naming(number):
                 self._allow(number, str(sender.send(command) or ""))
         record.prepared = action.statements[: action.prepared]
-        node.make_durable()
+        (self._cluster or node).make_durable()
         for command in action.swept:
             node.note_command(command)
         with node.admin() as admin:
@@ -183,19 +250,29 @@ class _Recording:
 
     @contextlib.contextmanager
     def _storing(self) -> Iterator[float]:
-        """Copy the datadir, and store all calls from that very moment, which is yielded."""
-        node, process, stored = self.node, self.node.boot.process, self._folder / "calls"
-        process.freeze(True)
-        try:
-            node.deadlines.until(process.is_frozen, f"{node.name} to freeze", interval=0.002)
-            node.disk.tap.store_calls(stored)
-            node.sandbox.save_data(self._folder / DATA)
-        finally:
-            process.freeze(False)
-        yield node.history.now()
-        node.disk.tap.store_calls(None)
-        node.disk.require_all_watched()
-        self._record.calls = pack_calls(stored)
+        """Copy each datadir, and store all calls from that very moment, which is yielded."""
+        with self._frozen():
+            for node, own in self._records.items():
+                own.folder.mkdir(exist_ok=True)
+                node.disk.tap.store_calls(own.folder / _CALLS)
+                node.sandbox.save_data(own.folder / DATA)
+        yield self.node.history.now()
+        for node in self._records:
+            node.disk.tap.store_calls(None)
+        for node, own in self._records.items():
+            node.disk.require_all_watched()
+            own.calls = pack_calls(own.folder / _CALLS)
+
+    @contextlib.contextmanager
+    def _frozen(self) -> Iterator[None]:
+        with contextlib.ExitStack() as undo:
+            for node in self._records:
+                undo.callback(node.boot.process.freeze, False)
+                node.boot.process.freeze(True)
+            for node in self._records:
+                is_frozen = node.boot.process.is_frozen
+                node.deadlines.until(is_frozen, f"{node.name} to freeze", interval=0.002)
+            yield
 
     @contextlib.contextmanager
     def _naming(self, number: int) -> Iterator[None]:

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pullplug.crashmodel.versions import BlockStore, Tree
+from pullplug.crashmodel.versions import Tree
 from pullplug.engines.diagnosis import diagnoses
 from pullplug.engines.identify import Target
 from pullplug.engines.session import DatabaseError
 from pullplug.engines.statements import text_of
 from pullplug.errors import LeftBounds, OutOfTime, PullplugError, ServerFailed, Skipped
-from pullplug.history.events import Audit, Ended, Header, Injected, Reading, Table, Unjudged
+from pullplug.history.events import Audit, Ended, Event, Header, Injected, Reading, Unjudged
 from pullplug.history.file import HistoryReader
 from pullplug.history.recorder import Recorder
 from pullplug.nodes import startup
@@ -24,38 +24,18 @@ from pullplug.oracle.snapshot import Snapshot
 from pullplug.results.model import Ending, Fault, FaultKind, Result, Verdict
 from pullplug.run.conclusion import ending_of
 from pullplug.run.stage_check import StageCheck
-from pullplug.run.user_data import UserData
 from pullplug.runtimes.sandbox import Sandbox, SandboxRequest
 from pullplug.runtimes.state_folder import StateFolder
+from pullplug.search.states.material import Material
 from pullplug.search.states.record import DATA, Crash, Record, State, pack_calls
 from pullplug.settings.options import RunOptions
 from pullplug.text import shortened
 from pullplug.verdicts.judge import Judge
-from pullplug.workloads.tables import TABLE_KINDS, names_of
+from pullplug.workloads.tables import TABLE_KINDS
 
-NODE = "node1"
 # Nothing is timed here, and other servers use the processor while this one is not asked.
 _POLL_SECONDS = 0.03
 _FULL_BYTES = 16 << 20
-
-
-@dataclass(frozen=True)
-class Material:
-    """What the states of one record are built from."""
-
-    name: str
-    record: Record
-    base: Tree
-    blocks: BlockStore
-
-    @property
-    def tables(self) -> list[Table]:
-        return [event for event in self.record.events if isinstance(event, Table)]
-
-    def user_data(self) -> UserData:
-        return self.record.user_data(
-            self.name, lambda: {n for t in self.tables for n in names_of(t)}
-        )
 
 
 @dataclass
@@ -69,6 +49,18 @@ class Judged:
     """Whether all of the latest statement has taken effect."""
     evidence: dict[str, bytes] = field(default_factory=dict)
     """Unless it passed: its history, log and option file, by name."""
+    doubt: str = ""
+    """Why the oracle could not judge all of it."""
+
+    def follow(
+        self, check: StageCheck, logged: int | None, is_main: bool = True
+    ) -> Iterator[Event]:
+        """The check's events. Of several crashed nodes, the main one says what the state holds."""
+        for event in check.events(logged):
+            self.doubt = event.reason if isinstance(event, Unjudged) else self.doubt
+            yield event
+        if is_main:
+            self.found, self.orphans, self.is_applied = check.found, check.orphans, check.is_applied
 
 
 def evidence_in(folder: Path) -> dict[str, bytes]:
@@ -76,7 +68,7 @@ def evidence_in(folder: Path) -> dict[str, bytes]:
 
 
 class Recoverer:
-    """For one thread at a time."""
+    """Of a server by itself. It is for one thread at a time."""
 
     def __init__(self, target: Target, options: RunOptions) -> None:
         self._target, self._options = target, options
@@ -94,36 +86,36 @@ class Recoverer:
 
     def judge(self, material: Material, state: State) -> Judged:
         judged = Judged(state, self._blank(material))
-        with self._node(material, state) as node:
+        with self._nodes(material, state) as nodes:
             ending = None
             try:
-                self._recover_and_read(node, material, judged)
+                self._recover_and_read(nodes, material, judged)
             except OutOfTime:
                 raise
             except ServerFailed:
                 pass
             except (PullplugError, DatabaseError) as error:
                 ending = ending_of(error, self._options.required)
-            return self._conclude(node, material, judged, ending)
+            return self._conclude(nodes, material, judged, ending)
 
     @contextlib.contextmanager
     def recovered(self, material: Material, state: State) -> Iterator[Node]:
         """A server that has recovered this state. Raises ServerFailed if it does not."""
-        with self._node(material, state) as node:
+        with self._nodes(material, state) as (node,):
             _recover(node, tapped=False)
             yield node
 
     def record_recovery(self, material: Material, state: State, name: str) -> Path | Judged:
         """Store the calls of this state's recovery in the record's folder, or judge its failure."""
         stored = material.record.folder / name
-        with self._node(material, state) as node:
+        with self._nodes(material, state) as (node,):
             node.disk.tap.store_calls(stored)
             try:
                 _recover(node, tapped=True)
             except ServerFailed:
                 node.disk.tap.store_calls(None)
                 return self._conclude(
-                    node, material, Judged(replace(state), self._blank(material)), None
+                    [node], material, Judged(replace(state), self._blank(material)), None
                 )
             node.disk.tap.store_calls(None)
             node.disk.require_all_watched()
@@ -131,8 +123,10 @@ class Recoverer:
 
     def build(self, material: Material, state: State) -> Path:
         """Returns the datadir, which lasts until the next state."""
-        sandbox, folder = self._sandbox(material.record)
-        folder.become(state.tree(material.base), DATA, material.blocks)
+        return self._write(*self._sandbox(material.record), state.tree(material.base), material)
+
+    def _write(self, sandbox: Sandbox, folder: StateFolder, tree: Tree, material: Material) -> Path:
+        folder.become(tree, DATA, material.blocks)
         for leftover in os.scandir(sandbox.local_root() / "tmp"):
             shutil.rmtree(leftover) if leftover.is_dir() else os.unlink(leftover)
         if shutil.disk_usage(sandbox.local_root()).free < _FULL_BYTES:
@@ -145,82 +139,92 @@ class Recoverer:
 
     def _blank(self, material: Material) -> Result:
         scenario, dbms = f"sweep/{material.name}", self._target.dbms
-        return Result(id=scenario, scenario=scenario, dbms=dbms, verdict=Verdict.ERROR)
+        cluster = material.record.topology.describe() if material.record.topology else ""
+        return Result(
+            id=scenario, scenario=scenario, dbms=dbms, verdict=Verdict.ERROR, cluster=cluster
+        )
 
     @contextlib.contextmanager
-    def _node(self, material: Material, state: State) -> Iterator[Node]:
-        """A node that has not been started, whose history ends in the state's crashes."""
-        record = material.record
-        self.build(material, state)
-        shutil.rmtree(self._folder, ignore_errors=True)
+    def _recorder(self, record: Record, state: State, faults: list[Fault]) -> Iterator[Recorder]:
+        """Its history ends in the state's crashes."""
         recorder = Recorder(self._folder, self._header(record))
         recorder.hides_rows = record.hides_rows
         with contextlib.closing(recorder.history) as history:
             history.continue_with(record.history_of(state), state.moment)
-            for crash in state.crashes:
-                history.record(Injected(self._fault(crash, state, record)))
+            for fault in faults:
+                history.record(Injected(fault))
+            yield recorder
+
+    @contextlib.contextmanager
+    def _nodes(self, material: Material, state: State) -> Iterator[list[Node]]:
+        """The nodes that have crashed, on the state's files and not yet started."""
+        record = material.record
+        self.build(material, state)
+        shutil.rmtree(self._folder, ignore_errors=True)
+        faults = [self._fault(crash, state, record) for crash in state.crashes]
+        with self._recorder(record, state, faults) as recorder:
             sandbox, engine = self._sandbox(record)[0], self._target.engine
             setup = engine.for_many_starts(record.setup)
-            node = Node(NODE, engine, sandbox, setup, recorder, self._options.deadlines)
+            node = Node(record.node, engine, sandbox, setup, recorder, self._options.deadlines)
             try:
-                yield node
+                yield [node]
             finally:
                 if node.running:
                     node.kill()
 
-    def _recover_and_read(self, node: Node, material: Material, judged: Judged) -> None:
-        data, tables, passed_over = material.user_data(), material.tables, ""
+    def _recover_and_read(self, nodes: list[Node], material: Material, judged: Judged) -> None:
+        (node,), tables = nodes, material.tables
         try:
             _recover(node, tapped=False, only_read=True)
             with node.admin() as admin:
                 binlog = node.disk.read_binlog(admin)
                 logged = sum(file.whole for file in binlog.changed.values()) if binlog else None
                 contents = [TABLE_KINDS[table.kind].read(node, admin, table) for table in tables]
-                check = StageCheck(node, admin, data, judged.state.promise)
-                for event in check.events(logged):
-                    if isinstance(event, Unjudged) and material.record.is_foreign:
-                        passed_over = event.reason
+                check = StageCheck(node, admin, material.user_data(), judged.state.promise)
+                for event in judged.follow(check, logged):
                     node.history.record(event)
         except DatabaseError as error:
             node.suspect_crash(error)
             raise
-        judged.found, judged.orphans, judged.is_applied = (
-            check.found,
-            check.orphans,
-            check.is_applied,
-        )
         node.check_logs()
-        node.history.record(Audit(node.history.now(), [Reading(NODE, contents, binlog)]))
-        if passed_over:
-            raise Skipped(passed_over)
+        node.history.record(Audit(node.history.now(), [Reading(node.name, contents, binlog)]))
 
     def _conclude(
-        self, node: Node, material: Material, judged: Judged, ending: Ending | None
+        self, nodes: list[Node], material: Material, judged: Judged, ending: Ending | None
     ) -> Judged:
-        events = HistoryReader(node.history.path).events
+        recorder = nodes[0].recorder
+        events = HistoryReader(recorder.history.path).events
         judge = Judge(self._header(material.record), events, judged.result, self._options.known)
+        if judged.doubt and material.record.is_foreign and not ending:
+            ending = ending_of(Skipped(judged.doubt), self._options.required)
         try:
-            node.require_in_bounds()
+            for node in nodes:
+                node.require_in_bounds()
         except LeftBounds as refusal:
             ending = ending_of(refusal, self._options.required)
         if judge.judge().findings:
-            self._diagnose(node, material, judged.state)
-        node.history.record(Ended(ending))
+            self._diagnose(nodes, material, judged.state)
+        recorder.history.record(Ended(ending))
         judged.result = judge.judge()
         if judged.result.verdict != Verdict.PASS:
-            if node.running:
+            for node in (node for node in nodes if node.running):
                 node.kill()
-            remove_rows(node.recorder, node.engine.logs)
+            remove_rows(recorder, self._target.engine.logs)
             judged.evidence = evidence_in(self._folder)
         return judged
 
-    def _diagnose(self, node: Node, material: Material, state: State) -> None:
+    def _diagnose(self, nodes: list[Node], material: Material, state: State) -> None:
         """The marks of known bugs are in the files as they were before the recovery."""
-        if node.running:
-            node.kill()
-        datadir = self.build(material, state)
-        for event in diagnoses(NODE, node.engine.identity, datadir, node.boot.lines()):
-            node.history.record(event)
+        for node in (node for node in nodes if node.boots):
+            if node.running:
+                node.kill()
+            datadir = self._build_again(node, material, state)
+            log = [line for boot in node.boots for line in boot.lines()]
+            for event in diagnoses(node.name, node.engine.identity, datadir, log):
+                node.history.record(event)
+
+    def _build_again(self, node: Node, material: Material, state: State) -> Path:
+        return self.build(material, state)
 
     def _fault(self, crash: Crash, state: State, record: Record) -> Fault:
         latest, where = state.promise.latest, ""
@@ -233,7 +237,7 @@ class Recoverer:
             crash.kind,
             True,
             evidence,
-            NODE,
+            record.node,
             state.moment,
             simulated=True,
             during_recovery=crash.during_recovery,

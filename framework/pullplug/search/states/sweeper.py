@@ -11,7 +11,6 @@ from concurrent import futures
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pullplug.crashmodel.versions import BlockStore, tree_of
 from pullplug.engines.identify import Target
 from pullplug.errors import OutOfTime
 from pullplug.history.events import Durability, Hazard
@@ -21,7 +20,9 @@ from pullplug.results.run import Sweep
 from pullplug.runtimes.scratch import memory_folder, scratch_folder
 from pullplug.runtimes.sparse import allocated_bytes
 from pullplug.search.states.boots import image_after, of_next_boot
+from pullplug.search.states.cluster_recoverer import ClusterRecoverer
 from pullplug.search.states.leftovers import LeftoverFinder
+from pullplug.search.states.material import Material
 from pullplug.search.states.points import (
     DistinctStates,
     SeenPoint,
@@ -30,8 +31,9 @@ from pullplug.search.states.points import (
     number_points,
     spread,
 )
-from pullplug.search.states.record import DATA, Crash, Record, State, packed_calls
-from pullplug.search.states.recoverer import Judged, Material, Recoverer
+from pullplug.search.states.record import DATA, Crash, State, packed_calls
+from pullplug.search.states.recoverer import Judged, Recoverer
+from pullplug.search.states.survivors import Survivors
 from pullplug.settings.options import RunOptions
 from pullplug.text import counted
 
@@ -84,15 +86,6 @@ class Progress:
         return Sweep(len(self.points), covered, len(self.queued), self.recovered, seconds, pruned)
 
 
-@contextlib.contextmanager
-def material_of(name: str, record: Record, target: Target) -> Iterator[Material]:
-    with contextlib.closing(BlockStore(record.folder)) as blocks:
-        finder = LeftoverFinder({}, target.engine.roles.get("temp", ""))
-        tree = tree_of(record.folder / DATA, DATA)
-        base = {path: entry for path, entry in tree.items() if not finder.is_scratch(path)}
-        yield Material(name, record, base, blocks)
-
-
 class Sweeper:
     """Its servers' folders last from one record to the next."""
 
@@ -120,6 +113,7 @@ class Sweeper:
     def folder_for(self, material: Material) -> Path:
         """Where the states of this record are recovered."""
         each = 2 * allocated_bytes(material.record.folder / DATA) + _SERVER_BYTES
+        each *= len(material.nodes)
         return (self._in_memory and memory_folder(self.jobs * each)) or self.options.work_dir
 
     @contextlib.contextmanager
@@ -128,7 +122,8 @@ class Sweeper:
         try:
             one = idle.get_nowait()
         except queue.Empty:
-            one = Recoverer(self.target, replace(self.options, work_dir=work_dir, real_fs=""))
+            kind = ClusterRecoverer if self.options.topology else Recoverer
+            one = kind(self.target, replace(self.options, work_dir=work_dir, real_fs=""))
             self._undo.callback(one.close)
         try:
             yield one
@@ -148,14 +143,13 @@ class _Recovery:
 _Task = Callable[[], Judged | _Recovery]
 
 
-class _Sweep:
-    def __init__(
-        self, sweeper: Sweeper, material: Material, reach: Reach, progress: Progress
-    ) -> None:
-        self._sweeper, self._material, self._reach = sweeper, material, reach
-        self._progress, self._record = progress, material.record
-        self._work_dir = sweeper.folder_for(material)
-        settings = [event for event in self._record.events if isinstance(event, Durability)][-1]
+class _Victim:
+    """Works out the states of one node's files."""
+
+    def __init__(self, material: Material, sweeper: Sweeper, reach: Reach) -> None:
+        self.material, record = material, material.record
+        said = (each for each in record.events if isinstance(each, Durability))
+        settings = [each for each in said if each.node == record.node][-1]
         unit = _BLOCK_BYTES if reach.lose == "blocks" else settings.page_bytes
         self._finder = LeftoverFinder(
             material.base,
@@ -166,11 +160,28 @@ class _Sweep:
             sweeper.options.deadlines.check,
         )
         lossy = bool(settings.lossy.get(Hazard.POWER_CUT))
-        self._states = DistinctStates(
-            self._record, unit, lossy, live_cuts=bool(reach.live_cut), by_answers=reach.depth > 1
+        self.states = DistinctStates(
+            record, unit, lossy, live_cuts=bool(reach.live_cut), by_answers=reach.depth > 1
         )
+
+    def fill(self, points: list[SeenPoint], earlier: Sequence[Crash], stored: Path) -> None:
+        image = image_after(earlier, self.material)
+        with packed_calls(stored) as calls:
+            self._finder.fill(points, image, of_next_boot(image, calls))
+
+
+class _Sweep:
+    def __init__(
+        self, sweeper: Sweeper, material: Material, reach: Reach, progress: Progress
+    ) -> None:
+        self._sweeper, self._material, self._reach = sweeper, material, reach
+        self._progress, self._record = progress, material.record
+        self._work_dir = sweeper.folder_for(material)
+        # The peers are alike, so one stands for all.
+        self._victims = [_Victim(each, sweeper, reach) for each in material.nodes[:2]]
+        self._survivors = Survivors(material) if material.peers else None
         self._jobs = sweeper.jobs
-        if self._record.setup.replica_set:
+        if self._record.setup.replica_set and not material.peers:
             with sweeper.recoverer(self._work_dir) as recoverer:
                 self._jobs = sweeper.jobs if recoverer.has_own_network else 1
         self._waiting: list[tuple[tuple[int, ...], _Task]] = []
@@ -212,19 +223,32 @@ class _Sweep:
             killed = State(frozenset(), (), Promise(record.start), -1, record.end, record.end)
             self._queue((0,), lambda: self._record_recovery(killed))
             return
-        with packed_calls(record.calls) as calls:
-            points = find_points(calls, record.origin, record.end)
-        number_points(points, record)
-        self._queue_points(self._wanted(points))
+        wanted = []
+        for number, own in enumerate(victim.material.record for victim in self._victims):
+            assert own.calls
+            with packed_calls(own.calls) as calls:
+                points = find_points(calls, own.origin, own.end)
+            number_points(points, own)
+            for point in points:
+                point.victim = number
+            wanted += self._wanted(points)
+        self._queue_points(wanted)
 
     def _queue_points(self, wanted: list[SeenPoint]) -> None:
-        if not (wanted and (calls := self._record.calls)):
-            return
-        self._fill(wanted, (), calls)
-        self._states.add(wanted, calls.name)
-        for point in in_order(wanted):
-            for state in point.states:
-                self._queue_state((1, state.crashes[0].seed is not None), state)
+        for number, victim in enumerate(self._victims):
+            points = [point for point in wanted if point.victim == number]
+            if not (points and (calls := victim.material.record.calls)):
+                continue
+            victim.fill(points, (), calls)
+            victim.states.add(points, calls.name)
+            if self._survivors and not number:
+                for state in {state for point in points for state in point.states}:
+                    state.peers_moment = self._survivors.moment_for(state)
+                victim.states.add_for_all_nodes(points, calls.name)
+            for state in (state for point in in_order(points) for state in point.states):
+                # States that can use the same survivors come together.
+                kind = (state.is_of_all_nodes, number, state.peers_moment is None)
+                self._queue_state((1, state.crashes[0].seed is not None, *kind), state)
 
     def _wanted(self, points: list[SeenPoint]) -> list[SeenPoint]:
         self._progress.points += points
@@ -257,14 +281,14 @@ class _Sweep:
         else:
             points = self._wanted(points)
             ordered = in_order(points)
-        self._states.add_after(parent, points, recovery.calls_file)
+        self._victims[0].states.add_after(parent, points, recovery.calls_file)
         states = dict.fromkeys(state for point in ordered for state in point.states)
         for number, state in enumerate(s for s in states if s not in self._progress.queued):
             turn = 2 * (number // _SECOND_CRASHES_A_ROUND) if parent.crashes else 0
             self._queue_state((len(parent.crashes) + 1, turn), state)
             self._progress.required.update(() if parent.crashes else [state])
 
-    def _queue_state(self, priority: tuple[int, int], state: State) -> None:
+    def _queue_state(self, priority: tuple[int, ...], state: State) -> None:
         if state not in self._progress.queued:
             self._progress.queued.add(state)
             self._queue(priority, lambda: self._judge(state))
@@ -288,10 +312,5 @@ class _Sweep:
             return stored
         with packed_calls(stored) as calls:
             points = find_points(calls, 0, float("inf"))
-        self._fill(points, state.crashes, stored)
+        self._victims[0].fill(points, state.crashes, stored)
         return _Recovery(state, stored.name, points)
-
-    def _fill(self, points: list[SeenPoint], earlier: Sequence[Crash], stored: Path) -> None:
-        image = image_after(earlier, self._material)
-        with packed_calls(stored) as calls:
-            self._finder.fill(points, image, of_next_boot(image, calls))
