@@ -10,7 +10,7 @@ from pullplug.checks.checker import new_finding
 from pullplug.checks.context import CheckContext
 from pullplug.checks.operations import ACKNOWLEDGED
 from pullplug.history.events import Audit, ErrantGtids, Hazard, Reading, Row
-from pullplug.results.causes import Evidence, Symptom
+from pullplug.results.causes import Cause, Evidence, Symptom
 from pullplug.results.model import FaultKind, Finding, Kind
 from pullplug.text import counted, some
 
@@ -19,13 +19,25 @@ Holdings = Counter[tuple[str, Hashable]]
 _ITSELF = ""
 
 
-def check_agreement(audit: Audit, context: CheckContext) -> Iterator[Finding]:
+class DivergenceChecker:
     """Holds each node against what most nodes have; on a tie, against the first."""
-    if len(readings := audit.readings) > 1:
-        yield from _differences(readings, context)
-    for reading in readings:
-        if reading.errant:
-            yield _errant(reading.node, reading.errant, context)
+
+    reads = (Audit,)
+
+    def __init__(self) -> None:
+        self._reported: set[tuple[object, ...]] = set()
+
+    def check(self, audit: Audit, context: CheckContext) -> Iterator[Finding]:
+        """A node that has stopped, or an errant GTID, stays so, and is reported once."""
+        findings = list(_differences(audit.readings, context)) if len(audit.readings) > 1 else []
+        findings += [_errant(r.node, r.errant, context) for r in audit.readings if r.errant]
+        for finding in findings:
+            is_errant = finding.symptom == Symptom.ERRANT_GTIDS
+            key = (finding.node, finding.stopped or finding.count, is_errant)
+            if key not in self._reported:
+                yield finding
+            if finding.stopped or is_errant:
+                self._reported.add(key)
 
 
 def _differences(readings: list[Reading], context: CheckContext) -> Iterator[Finding]:
@@ -47,9 +59,11 @@ def _differences(readings: list[Reading], context: CheckContext) -> Iterator[Fin
             finding = replace(finding, objects=tuple(sorted(map(_full_name, differing))))
             if reading.stopped:
                 finding = replace(finding, stopped=reading.stopped)
-            if reading.cause:
+            has_crashed = any(fault.node == node for fault in context.faults)
+            cause = Cause.REPEATED_DDL if reading.repeats_ddl and has_crashed else reading.cause
+            if cause:
                 evidence = _position_evidence(reading, readings[usual], own, held[usual], context)
-                finding = replace(finding, causes=(reading.cause,), evidence=tuple(evidence))
+                finding = replace(finding, causes=(cause,), evidence=tuple(evidence))
             yield _blamed(finding, [node, model], context)
 
 
@@ -62,6 +76,8 @@ def _errant(node: str, errant: ErrantGtids, context: CheckContext) -> Finding:
     finding = replace(finding, details=errant.examples)
     if errant.only_memory_tables:
         return replace(finding, evidence=(Evidence.ONLY_MEMORY_TABLES,))
+    if errant.only_recovered_ddl and any(fault.node == node for fault in context.faults):
+        return replace(finding, evidence=(Evidence.LOGGED_BY_RECOVERY,))
     return _blamed(finding, [node, errant.source], context)
 
 

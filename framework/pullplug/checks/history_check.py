@@ -8,7 +8,7 @@ from pullplug.checks import recovery
 from pullplug.checks.application import ApplicationChecker
 from pullplug.checks.checker import Checker, EachEvent
 from pullplug.checks.context import CheckContext
-from pullplug.checks.divergence import check_agreement
+from pullplug.checks.divergence import DivergenceChecker
 from pullplug.checks.list_isolation import isolation_doubt
 from pullplug.checks.list_tables import ListTablesChecker
 from pullplug.checks.operations import ACKNOWLEDGED
@@ -42,7 +42,7 @@ def all_checkers() -> list[Checker]:
         RowTablesChecker(),
         ListTablesChecker(),
         QuorumChecker(),
-        EachEvent((events.Audit,), check_agreement),
+        DivergenceChecker(),
         EachEvent((events.SchemaRead,), check_schema),
         EachEvent((events.StatementRead,), check_statement),
         EachEvent((events.Compared,), check_user_data),

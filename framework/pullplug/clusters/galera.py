@@ -55,6 +55,7 @@ class Galera(Topology):
     """How a node gets a whole copy. The default is the vendor's backup program."""
 
     capability = "galera"
+    identity_file = "gvwstate.dat"
 
     def engines(self, engine: Engine) -> list[Engine]:
         return repeated(engine, self.nodes, 2)
@@ -109,6 +110,9 @@ class Galera(Topology):
 
     def launch(self, group: Group, node: Node) -> None:
         node.start(group.tapped, f"--wsrep-start-position={self._recover_position(group, node)}")
+
+    def leave(self, admin: Admin) -> None:
+        sql(admin).execute("SET GLOBAL wsrep_cluster_address = ''")
 
     def refit(self, group: Group, node: Node) -> None:
         node.reconfigure(env={k: v for k, v in node.setup.env.items() if k != "PATH"})

@@ -25,6 +25,7 @@ from pullplug.settings.options import RunOptions
 
 JOIN_SECONDS = 180
 MAX_NODES = 9
+_POLL_SECONDS = 0.04
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ class Group:
                 said = f" It last said: {error}."
                 return False
 
-        Startup(node, self.failure, self.hang_seconds).until_connected()
+        Startup(node, self.failure, self.hang_seconds, _POLL_SECONDS).until_connected()
         try:
             node.deadlines.until(met, f"the moment when {goal}", JOIN_SECONDS, interval=0.1)
         except TimedOut as late:
@@ -130,6 +131,8 @@ class Topology(ABC):
 
     capability: ClassVar[str]
     succession: ClassVar[Succession] = Succession.PEERS_HAVE_IT
+    identity_file: ClassVar[str] = ""
+    """By this file a node comes back as the same member, which its peers allow only once."""
 
     @abstractmethod
     def engines(self, engine: Engine) -> list[Engine]:
@@ -165,6 +168,10 @@ class Topology(ABC):
     def launch(self, group: Group, node: Node) -> None:
         """Start a node that is down, and do not wait for it to join."""
         node.start(group.tapped)
+
+    def leave(self, admin: Admin) -> None:
+        """Have a node tell its peers that it goes, so that they need not wait to find out."""
+        return
 
     def refit(self, group: Group, node: Node) -> None:
         """Give a node the options that another version of the server needs for this cluster."""
@@ -216,6 +223,10 @@ class Topology(ABC):
     def binlog_gap(self, node: Node, admin: Admin) -> str:
         """Why this node's binlog need not be whole; empty if it must."""
         return ""
+
+    def repeats_ddl(self, node: Node, admin: Admin) -> bool:
+        """Whether a node that has stopped did so at DDL which it had applied already."""
+        return False
 
     def errant_gtids(self, group: Group, node: Node, admin: Admin) -> ErrantGtids | None:
         """The GTIDs, if any, that this node has and its source lacks."""

@@ -74,6 +74,9 @@ class GroupReplication(Topology):
         mode = "multi-primary" if self.multi_primary else "single-primary"
         return f"a {mode} replication group of {self.nodes} members"
 
+    def leave(self, admin: Admin) -> None:
+        sql(admin).execute("STOP GROUP_REPLICATION")
+
     def refit(self, group: Group, node: Node) -> None:
         # A member refuses to start with a filter.
         node.reconfigure(options=tuple(filterfalse(is_filter, node.setup.options)))

@@ -8,7 +8,7 @@ from pullplug.clusters.replication import Replication
 
 NAMED_TOPOLOGIES: dict[str, Topology] = {
     "replica-set": ReplicaSet(),
-    "replication": Replication(semi_sync=True),
+    "replication": Replication(),
     "galera": Galera(),
     "group-replication": GroupReplication(),
 }

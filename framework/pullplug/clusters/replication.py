@@ -30,7 +30,7 @@ from pullplug.engines.sql.clustering import (
     add_peer_accounts,
     statement_logging,
 )
-from pullplug.engines.sql.errant import find_errant
+from pullplug.engines.sql.errant import find_errant, repeats_its_last_ddl
 from pullplug.errors import PullplugError, Unavailable
 from pullplug.history.events import ErrantGtids
 from pullplug.nodes.node import Node
@@ -237,6 +237,10 @@ class Replication(Topology):
     def binlog_gap(self, node: Node, admin: Admin) -> str:
         unsafe = "a replica that follows file positions may log a write twice after a crash"
         return unsafe if self.cause(node, admin) else ""
+
+    def repeats_ddl(self, node: Node, admin: Admin) -> bool:
+        (error,) = _dialect(node).status(sql(admin), ["Last_SQL_Error"]) or [""]
+        return repeats_its_last_ddl(sql(admin), error)
 
     def errant_gtids(self, group: Group, node: Node, admin: Admin) -> ErrantGtids | None:
         source = group.nodes[0]

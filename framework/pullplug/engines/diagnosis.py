@@ -5,7 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pullplug.engines.identity import Identity
-from pullplug.engines.sql.ddl_log import has_alter_in_place, has_unlinked_drop
+from pullplug.engines.sql.ddl_log import (
+    has_alter_in_place,
+    has_unfinished_statement,
+    has_unlinked_drop,
+)
 from pullplug.engines.sql.ddl_marks import (
     has_undone_rename,
     has_unlogged_rename,
@@ -23,6 +27,12 @@ _UNDECIDED = re.compile(r"\[ERROR\] Found \d+ prepared transactions!")
 _STOP_EVENT = re.compile(rb"\x03.{4}(\x17\0\0\0.{10}|\x13\0\0\0.{6})\Z", re.S)
 _BARE_HEADER = re.compile(r"(WiredTigerLog\.\d+): handle-read: .*read 128 bytes at offset 128")
 _KEY_WITHOUT_INDEX = re.compile(r"has missing foreign key indexes.*DDL_LOG: Crash recovery", re.S)
+# The log falls silent between the engine's recovery and that of DDL.
+_AWAITS_REPLICA = re.compile(
+    r"Semi-sync replication enabled on the master.*Crash table recovery finished"
+    r"(?!.*(ready for connections|DDL_LOG|ERROR))",
+    re.S,
+)
 _NAME_TOO_LONG = re.compile(r"InnoDB: (File|Cannot .*) '?\./[^/\s]+/[^/\s]{252,}\.ibd")
 
 
@@ -50,6 +60,8 @@ def diagnose(identity: Identity, datadir: Path, recovery_log: list[str]) -> Caus
         return Cause.BARE_JOURNAL_HEADER if bare else None
     if "[MY-011096]" in log:
         return Cause.NO_DICTIONARY_VERSION
+    if _AWAITS_REPLICA.search(log) and has_unfinished_statement(datadir):
+        return Cause.AWAITS_REPLICA
     if _NAME_TOO_LONG.search(log):
         return Cause.NAME_TOO_LONG
     if _KEY_WITHOUT_INDEX.search(log):

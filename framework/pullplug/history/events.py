@@ -196,6 +196,8 @@ class ErrantGtids(Struct, frozen=True):
     examples: list[str]
     only_memory_tables: bool = False
     """Each of them does nothing but empty a MEMORY table."""
+    only_recovered_ddl: bool = False
+    """Each is DDL of its source's, which its recovery has logged as its own."""
 
 
 class Reading(Struct, frozen=True, omit_defaults=True):
@@ -210,6 +212,8 @@ class Reading(Struct, frozen=True, omit_defaults=True):
     """A set-up in which the node is documented to diverge."""
     out_of_step: bool = False
     """It stopped as a replica does that has gone on from the wrong position."""
+    repeats_ddl: bool = False
+    """It stopped at a DDL statement that it had applied already."""
     errant: ErrantGtids | None = None
     ops_hidden: bool = False
     """Its binlog does not say which operations its peers' writes were."""

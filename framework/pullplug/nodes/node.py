@@ -58,6 +58,8 @@ class Node:
         self.endpoint = replace(sandbox.endpoint, hides_rows=recorder.hides_rows)
         self.starts_from_a_crash = False
         """Its first boot is on files that a crash has left."""
+        self.is_only_read = False
+        """It gets no statement of the user's. See `Launch.only_read`."""
         self._setup, self._served = setup, False
         self._lossy_commands: dict[int, dict[str, None]] = {}
         self.hand_to(engine)
@@ -114,14 +116,12 @@ class Node:
             own = self._lossy_commands.setdefault(len(self.boots), {})
             own |= dict.fromkeys(lossy_concern(command["writeConcern"]))
 
-    def start(
-        self, tapped: bool, *flags: str, wrapper: Sequence[str] = (), only_read: bool = False
-    ) -> Boot:
+    def start(self, tapped: bool, *flags: str, wrapper: Sequence[str] = ()) -> Boot:
         """Execute the server, with `flags` for this boot. It is not yet ready when this returns."""
         layout = replace(self.sandbox.layout, first_boot=not self._served)
         launch = self.engine.launch(layout, self.setup, tapped)
         argv = [*wrapper, *launch.argv, *flags]
-        boot = self.execute(replace(launch, argv=argv, only_read=only_read), tapped)
+        boot = self.execute(replace(launch, argv=argv, only_read=self.is_only_read), tapped)
         self._served = True
         return boot
 

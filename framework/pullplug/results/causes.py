@@ -77,6 +77,8 @@ class Cause(StrEnum):
     UNREPLAYED_RENAME = "unreplayed_rename"
     KEY_WITHOUT_INDEX = "key_without_index"
     ALTER_IN_PLACE = "alter_in_place"
+    REPEATED_DDL = "repeated_ddl"
+    AWAITS_REPLICA = "awaits_replica"
 
 
 class Evidence(StrEnum):
@@ -123,6 +125,7 @@ class Evidence(StrEnum):
     OUT_OF_STEP = "out_of_step"
     """A replica stopped at an error that a wrong position gives, or applied some writes twice."""
     ROWS_NOBODY_WROTE = "rows_nobody_wrote"
+    LOGGED_BY_RECOVERY = "logged_by_recovery"
     ONLY_MEMORY_TABLES = "only_memory_tables"
     NO_TABLE_APPLIED = "no_table_applied"
     """A statement is half applied, though it has taken effect on none of its tables."""

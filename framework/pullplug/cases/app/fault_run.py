@@ -22,6 +22,8 @@ from pullplug.settings.application import CLUSTER_FAULTS, AppSettings, parse_rea
 from pullplug.text import listed
 from pullplug.workloads.application import ApplicationFailed, Program
 
+# A failover must lose no write of the server's own accord.
+_TOPOLOGIES = NAMED_TOPOLOGIES | {"replication": Replication(semi_sync=True)}
 # What the proxy does to the request that it has held. For a fault of the server, that is only
 # what the client would see of it anyway.
 _IN_THE_PROXY = {
@@ -193,5 +195,5 @@ def _database_in_use(run: ScenarioRun, node: Node, query: str) -> str:
 def _topology(lab: Lab, name: str) -> Topology:
     """The one that is named, or else the first that the server can form."""
     if name:
-        return NAMED_TOPOLOGIES[name]
-    return next(each for each in NAMED_TOPOLOGIES.values() if lab.has(each.capability))
+        return _TOPOLOGIES[name]
+    return next(each for each in _TOPOLOGIES.values() if lab.has(each.capability))

@@ -28,6 +28,10 @@ def has_unlinked_drop(datadir: Path) -> bool:
     )
 
 
+def has_unfinished_statement(datadir: Path) -> bool:
+    return bool(_active_entries(datadir)[0])
+
+
 def has_alter_in_place(datadir: Path) -> bool:
     """Whether the log has an ALTER that the engine had begun in place, and not reported done."""
     linked, _ = _active_entries(datadir)

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator
 
+from pullplug.engines.contents import HARNESS_DATABASE
 from pullplug.engines.identity import Identity
 from pullplug.engines.session import DatabaseError
-from pullplug.engines.sql.binlog import parse_gtid, read_events, read_gtids
+from pullplug.engines.sql.binlog import BY_RECOVERY, parse_gtid, read_events, read_gtids, statements
+from pullplug.engines.sql.classifier import SqlKind, kind_of, verb
 from pullplug.engines.sql.session import SqlSession, quote_name
 from pullplug.history.events import ErrantGtids, GtidSet
 from pullplug.text import some
@@ -20,6 +22,7 @@ _MEMORY_TABLES = (
     "SELECT table_schema, table_name FROM information_schema.tables WHERE engine = 'MEMORY' "
     "AND table_type = 'BASE TABLE'"
 )
+_IN_DATABASE = re.compile(r"^use `(?:[^`]|``)*`; ")
 _SHOWN_CHARACTERS = 200
 
 
@@ -48,9 +51,29 @@ def find_errant(
         for origin, number in sorted(errant)
         for texts in [logged.get((origin, number))]
     ]
-    return ErrantGtids(
-        source_name, len(errant), some(lines), all(map(empties_memory_table, errant))
+    sources_ddl = {text for text in statements(source) if kind_of(_bare(text)) == SqlKind.DDL}
+    is_relogged = all(
+        len(texts := logged.get(gtid, [])) == 1
+        and (texts[0] in sources_ddl or texts[0].endswith(BY_RECOVERY))
+        for gtid in errant
     )
+    is_memory = all(map(empties_memory_table, errant))
+    return ErrantGtids(source_name, len(errant), some(lines), is_memory, is_relogged)
+
+
+def repeats_its_last_ddl(replica: SqlSession, error: str) -> bool:
+    """Whether the statement at which a replica has stopped is the last that it logged itself."""
+    query = error.partition(" Query: '")[2].removesuffix("'")
+    own = [_bare(text) for text in statements(replica) if HARNESS_DATABASE not in text]
+    ddl = [text for text in own if kind_of(text) == SqlKind.DDL]
+    if not (query and ddl):
+        return False
+    is_same_drop = ddl[-1].endswith(BY_RECOVERY) and verb(query) == "DROP"
+    return is_same_drop or ddl[-1].startswith(query)
+
+
+def _bare(event: str) -> str:
+    return _IN_DATABASE.sub("", event)
 
 
 def _outside(own: GtidSet, theirs: GtidSet) -> Iterator[Gtid]:

@@ -29,7 +29,7 @@ from pullplug.run.user_data import UserData
 from pullplug.runtimes.sandbox import Sandbox, SandboxRequest
 from pullplug.runtimes.state_folder import StateFolder
 from pullplug.search.states.material import Material
-from pullplug.search.states.record import Record, State, packed_calls
+from pullplug.search.states.record import DATA, Record, State, packed_calls
 from pullplug.search.states.recoverer import Judged, Recoverer
 from pullplug.settings.options import RunOptions
 from pullplug.verdicts.judge import Judge
@@ -70,6 +70,7 @@ class ClusterRecoverer(Recoverer):
     @contextlib.contextmanager
     def recovered(self, material: Material, state: State) -> Iterator[Node]:
         """The node that takes writes, once the cluster is whole."""
+        self._end_all()  # Survivors may have been started only to be read.
         try:
             with (
                 self._nodes(material, state) as crashed,
@@ -111,7 +112,10 @@ class ClusterRecoverer(Recoverer):
                     victim is material
                     and _topology(material).succession == Succession.SOURCE_RETURNS
                 )
-                self._survivors = None if is_leader or state.is_of_all_nodes else survivors
+                self._survivors = None if is_leader or len(crashed) != 1 else survivors
+                if self._survivors and crashed[0].running:
+                    with contextlib.suppress(DatabaseError), crashed[0].admin() as admin:
+                        _topology(material).leave(admin)
             finally:
                 for node in crashed:
                     self._end(self._places[node.name])
@@ -121,6 +125,8 @@ class ClusterRecoverer(Recoverer):
         events = HistoryReader(recorder.history.path).events
         judge = Judge(self._header(material.record), events, judged.result, self._options.known)
         auditor = Auditor(judge, LoadSet(recorder, Random(0), ()), data)
+        for name in self._places:
+            self._node(name).is_only_read = True
         try:
             with self._rejoined(material, nodes) as cluster:
                 for node in cluster.group.nodes:
@@ -182,6 +188,8 @@ class ClusterRecoverer(Recoverer):
             own = place.material
             if own is victim:
                 place.tree = state.tree(own.base)
+                if state.peers_moment is None:  # The same survivors take it back many times.
+                    place.tree.pop(f"{DATA}/{_topology(own).identity_file}", None)
             elif state.peers_moment is None:
                 place.tree = own.final
             else:

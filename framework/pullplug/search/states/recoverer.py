@@ -175,7 +175,8 @@ class Recoverer:
     def _recover_and_read(self, nodes: list[Node], material: Material, judged: Judged) -> None:
         (node,), tables = nodes, material.tables
         try:
-            _recover(node, tapped=False, only_read=True)
+            node.is_only_read = True
+            _recover(node, tapped=False)
             with node.admin() as admin:
                 binlog = node.disk.read_binlog(admin)
                 logged = sum(file.whole for file in binlog.changed.values()) if binlog else None
@@ -259,9 +260,9 @@ class Recoverer:
         return self._sandboxes[port]
 
 
-def _recover(node: Node, tapped: bool, only_read: bool = False) -> None:
+def _recover(node: Node, tapped: bool) -> None:
     """Start the server, and wait until it has taken a write and ended its rollback."""
-    node.start(tapped, only_read=only_read)
+    node.start(tapped)
     booting = startup.Startup(node, startup.not_recovered, poll_seconds=_POLL_SECONDS)
     booting.until_writable()
     booting.wait(lambda: not node.engine.logs.rolling_back(node.boot.lines()), "its rollback ended")
