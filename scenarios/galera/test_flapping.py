@@ -2,7 +2,7 @@
 
 import pytest
 
-from fixtures.galera import transfers
+from fixtures.galera import miss_writes, transfers
 from pullplug import Cluster, Galera, Inconclusive, Increments, Lab, Ledger
 
 pytestmark = [pytest.mark.dbms("mariadb", "pxc"), pytest.mark.every_server]
@@ -42,14 +42,12 @@ def test_flaps_shorter_than_the_suspect_timeout(lab: Lab, galera: Cluster) -> No
 def test_state_transfer(lab: Lab, missed_mb: int, transfer: str) -> None:
     """A node gets only what it missed, unless that has left the donors' gcache."""
     cluster = lab.cluster(Galera(provider_options={"gcache.size": "4M"}))
-    node, db = cluster.nodes[2], cluster.nodes[0].sql()
-    db.execute("CREATE TABLE bulk (id INT PRIMARY KEY, v MEDIUMBLOB)")
+    node = cluster.nodes[2]
     with lab.load(cluster, Ledger()) as ledger:
         ledger.wait_for(acknowledged=50)
         node.kill()
         ledger.wait_for(acknowledged=50)
-        for row in range(4 * missed_mb):
-            db.execute("INSERT INTO bulk VALUES (%s, REPEAT('x', 262144))", (row,))
+        miss_writes(cluster.nodes[0], missed_mb)
         node.recover()
         ledger.wait_for(acknowledged=50)
     if ("SST" in transfers(node)) != (transfer == "SST"):

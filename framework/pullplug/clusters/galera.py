@@ -2,9 +2,12 @@
 
 import os
 import re
+import shlex
+import shutil
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from pullplug.clusters.group import Group, Topology, View, configure, repeated, sql
 from pullplug.engines.engine import Admin, Engine, last_values
@@ -34,6 +37,10 @@ _SHORT_TIMEOUTS = {
     "gmcast.time_wait": "PT1S",
     "pc.announce_timeout": "PT1S",
 }
+_FINAL_STATES = {
+    "Inconsistent": "it was voted out as inconsistent",
+    "Disconnected": "it has shut down its replication",
+}
 _STATE = "# GALERA saved state\nversion: 2.1\nuuid: {}\nseqno: 0\nsafe_to_bootstrap: 0\n"
 _COMPONENT = "my_uuid: {}\n#vwbeg\nview_id: 3 {} 1\nbootstrap: 0\n{}#vwend\n"
 _PERIOD = re.compile(r"PT(?:([\d.]+)H)?(?:([\d.]+)M)?(?:([\d.]+)S)?")
@@ -43,6 +50,7 @@ _MARK_SAFE = (
     'saved=; while read -r l; do case $l in safe_to_bootstrap:*) ;; *) saved="$saved$l\n" ;; esac; '
     'done <"$0" && printf "%ssafe_to_bootstrap: 1\\n" "$saved" >"$0" && exec "$@"'
 )
+_RSYNC = '#!/bin/sh\n[ "$1" = --daemon ] && set -- "$@" -M uid=0 -M gid=0\nexec {} "$@"\n'
 _LOG_FILE = '[ -f "$0" ] && while read -r l; do echo "$l"; done <"$0"; exec "$@"'
 
 
@@ -128,7 +136,7 @@ class Galera(Topology):
             ready=serving and state == "Synced",
             sees=size,
             catching_up=state.startswith(("Join", "Donor")),
-            stopped="it was voted out as inconsistent" if state == "Inconsistent" else "",
+            stopped=_FINAL_STATES.get(state) or _FINAL_STATES.get(component, ""),
         )
 
     def failure_seconds(self, node: Node, admin: Admin) -> float:
@@ -166,6 +174,8 @@ class Galera(Topology):
         configure(node, cluster, logging)
         if not build.container_image:
             path = f"{build.base / 'bin'}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
+            if self.sst_method == "rsync" and layout.as_root:
+                path = f"{_rsync_as_root(group.scratch)}{os.pathsep}{path}"
             node.reconfigure(env={"PATH": path, **node.setup.env})
 
     def _provider_options(self, node: Node) -> str:
@@ -199,6 +209,16 @@ class Galera(Topology):
         if not found:
             raise group.failure(node, "exited before it found its position")
         return str(found[-1])
+
+
+def _rsync_as_root(scratch: Path) -> Path:
+    """A folder with an rsync whose daemon stays root. As nobody, it could not write the datadir."""
+    wrapper = scratch / "bin" / "rsync"
+    if not wrapper.exists():
+        wrapper.parent.mkdir(exist_ok=True)
+        wrapper.write_text(_RSYNC.format(shlex.quote(shutil.which("rsync") or "/usr/bin/rsync")))
+        wrapper.chmod(0o755)
+    return wrapper.parent
 
 
 def _remember_one_component(nodes: Sequence[Node]) -> bool:

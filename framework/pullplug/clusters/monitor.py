@@ -40,7 +40,11 @@ class Monitor:
         if self._failure:
             raise self._failure
         changes = self._changes[node.name]
-        return changes[-1].view if changes and node.boot.serving else View("down")
+        return (
+            changes[-1].view
+            if changes and (node.boot.serving or node.boot.is_joining)
+            else View("down")
+        )
 
     def changes(self, node: Node, since: float) -> list[Change]:
         return [change for change in self._changes[node.name] if change.at >= since]

@@ -134,7 +134,11 @@ class ReplicaSet(Topology):
         return [] if safe else [f"w:{copies}"]
 
     def drained(self, group: Group, nodes: Sequence[Node]) -> bool:
-        """A node of higher priority is about to take over, and would do so amid the checks."""
+        """No index is being built, and no node of higher priority is about to take over."""
+        for node in nodes:
+            with node.admin() as admin:
+                if admin.is_finishing_ddl():
+                    return False
         priorities = {node: self._field(group, node, "priority") for node in nodes}
         favoured = [node for node in nodes if priorities[node] == max(priorities.values())]
         for node in favoured if len(favoured) < len(nodes) else ():

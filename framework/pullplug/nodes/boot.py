@@ -40,6 +40,8 @@ class Boot:
         self._state, self._accounted_for, self._position = BootState.SERVING, False, 0
         self.kill_is_armed = False
         """The scenario is waiting for a crash point, so a SIGKILL may come at any moment."""
+        self.is_joining = False
+        """It may give up and exit by itself, and is up until it does."""
         self._started = time.monotonic()
         self.process = start()
 

@@ -11,6 +11,7 @@ from pullplug.engines.session import DatabaseError
 from pullplug.errors import PullplugError, TimedOut
 from pullplug.faults.kernel_cut import KernelCut
 from pullplug.faults.points import CrashPoint
+from pullplug.history.events import NotRecovered
 from pullplug.nodes.boot import KILLED, describe_exit
 from pullplug.nodes.node import Node
 from pullplug.nodes.startup import HANG_SECONDS
@@ -18,6 +19,7 @@ from pullplug.operations.cluster_control import ClusterControl
 from pullplug.operations.server_control import Action, Loss, ServerControl
 from pullplug.oracle.snapshot import Snapshot
 from pullplug.proxy.proxy import Proxy
+from pullplug.results.causes import Symptom
 from pullplug.results.model import Fault, Recovery, RecoveryKind
 from pullplug.run.scenario_run import ScenarioRun
 from pullplug.runtimes.scratch import empty_folder
@@ -25,9 +27,10 @@ from pullplug.runtimes.scratch import empty_folder
 _ANSWER_SECONDS = 2
 # A node applies a statement only after the one that it was sent to has answered.
 _APPLY_SECONDS = 5
+_NEEDS_RESTART = re.compile("Receiving IST failed, node restart required")
 _TRANSFER_FAILED = re.compile(
     r"Will never receive state|State transfer request failed|Receiving IST failed|SST failed"
-    r"|IST didn't contain all write sets|Failed to read .* from joiner script"
+    r"|IST didn't contain all write sets|is no longer in the group"
 )
 
 
@@ -69,10 +72,20 @@ class MemberControl(ServerControl):
             with empty_folder() as nothing:
                 node.disk.replace_data(nothing)
         cluster.topology.launch(cluster.group, node)
-        (boot := node.boot).expect_exit()
+        boot = node.boot
+        boot.expect_exit()
+        boot.is_joining = True
         yield
+        boot.is_joining = False
         if node.boot is not boot or (status := boot.process.status()) in KILLED:
             return
+        if status is None and (stuck := list(filter(_NEEDS_RESTART.search, boot.lines()))):
+            how = "neither joined nor exited after a failed transfer, so pullplug ended it"
+            node.give_up()
+            now = node.history.now()
+            return node.history.record(
+                NotRecovered(now, node.name, how, stuck[:1], "", Symptom.STATE_TRANSFER)
+            )
         if status is None:
             return boot.resume_serving()
         if not (failed := next(filter(_TRANSFER_FAILED.search, boot.lines()), None)):

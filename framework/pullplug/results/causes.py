@@ -23,6 +23,7 @@ class Symptom(StrEnum):
     GTIDS_LOST = "gtids_lost"
     GTIDS_UNLOGGED = "gtids_unlogged"
     ERRANT_GTIDS = "errant_gtids"
+    STATE_TRANSFER = "state_transfer"
     RELAY_LOG = "relay_log"
     XA = "xa"
     APPLICATION = "application"

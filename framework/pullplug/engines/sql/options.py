@@ -131,6 +131,8 @@ def option_file(
     lines = ["[mysqld]"]
     for title, options in sections.items():
         lines += [f"# {title}", *map(option_line, options)] if options else []
+    if "wsrep_provider" in dict(setup.cluster):
+        lines += ["[sst]", "sst-log-archive=0"]  # Old logs would go to a folder in /tmp.
     return "\n".join(lines) + "\n"
 
 
