@@ -14,9 +14,13 @@ class RouterAdmin(MongoAdmin):
         """The shards do that, each for itself."""
 
     def is_connected(self, tag: str) -> bool:
-        # A write may wait in the router for a shard that is down, or run on in a shard.
-        for local in (True, False):
-            stages = [{"$currentOp": {"localOps": local}}, {"$match": {"appName": tag}}]
+        # A write may wait in the router for a shard that is down, or run on in a shard. A shard
+        # that has restarted no longer knows whose prepared transactions it holds.
+        prepared = {"transaction.timePreparedMicros": {"$exists": True}}
+        in_router = [{"localOps": True, "idleSessions": False}, {"appName": tag}]
+        in_shards = [{"allUsers": True}, {"$or": [{"appName": tag}, prepared]}]
+        for which, match in (in_router, in_shards):
+            stages = [{"$currentOp": which}, {"$match": match}]
             reply = self.session.command({"aggregate": 1, "pipeline": stages, "cursor": {}})
             if reply["cursor"]["firstBatch"]:
                 return True
