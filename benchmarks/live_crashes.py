@@ -1,6 +1,6 @@
 """Whether a state built from a record gets the verdict that a live crash at its point gets.
 
-python benchmarks/live_crashes.py [--sample N] [SPEC ...]
+python benchmarks/live_crashes.py [--sample N] [--topology NAME] [SPEC ...]
 """
 
 import argparse
@@ -26,9 +26,9 @@ def gist(result: Result) -> tuple[str, list[str]]:
     return result.verdict, sorted({finding.kind for finding in result.findings})
 
 
-def compare(spec: str, name: str, sample: int) -> Counter[str]:
+def compare(spec: str, name: str, sample: int, topology: str) -> Counter[str]:
     """Every state that did not pass is taken, and so many of the others."""
-    target, options, tally = find_target(parse_spec(spec)), RunOptions(), Counter()
+    target, options, tally = find_target(parse_spec(spec)), RunOptions(topology=topology), Counter()
     action = named_action(name, "sql" in target.engine.capabilities, None)
     with (
         contextlib.closing(Sweeper(target, options, JOBS, in_memory=True)) as sweeper,
@@ -60,10 +60,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("specs", nargs="*", default=DEFAULT_SPECS)
     parser.add_argument("--sample", type=int, default=8)
+    parser.add_argument("--topology", default="")
     given, differ = parser.parse_args(), 0
     for spec in given.specs:
-        for name in ("ddl", "xa") if spec.startswith("mariadb") else ("ddl",):
-            tally = compare(spec, name, given.sample)
+        for name in (
+            ("ddl", "xa") if spec.startswith("mariadb") and not given.topology else ("ddl",)
+        ):
+            tally = compare(spec, name, given.sample, given.topology)
             differ += tally["differ"]
             print(f"{spec} {name}: {dict(tally)}", flush=True)
     sys.exit(bool(differ))

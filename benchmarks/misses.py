@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from damage import DAMAGE, Victim
 from object_damage import damages_for, is_caught, send, send_unseen
+from peer_roads import measure_peer_roads
 from rig import SQL_SPECS, open_lab
 from roads import measure_roads
 
@@ -101,7 +102,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--times", type=int, default=20)
     parser.add_argument("--only-roads", action="store_true")
-    given, outcomes = parser.parse_args(), [measure_roads()]
+    given, outcomes = parser.parse_args(), [measure_roads(), measure_peer_roads()]
     if not given.only_roads:
         outcomes += [measure_objects(spec) for spec in (*DEFAULT_SPECS, "mysql:5.7")]
         outcomes.append(measure(given.times))

@@ -1,4 +1,4 @@
-"""A node dies while its cluster streams transactions, runs DDL or waits for it."""
+"""A node dies while its cluster waits for it, streams transactions or runs DDL."""
 
 import pytest
 
@@ -9,6 +9,20 @@ pytestmark = pytest.mark.dbms("mariadb", "pxc")
 
 STREAMING = {"wsrep_trx_fragment_unit": "rows", "wsrep_trx_fragment_size": 1}
 FRAGMENTS = "SELECT COUNT(*) FROM mysql.wsrep_streaming_log"
+
+
+def test_flow_control_ends_with_the_node_that_asked_for_it(lab: Lab, galera: Cluster) -> None:
+    """A node whose disk hangs stops the writes of all, and dies before it can release them."""
+    lab.require("tap")
+    writer, _, stuck = galera.nodes
+    with lab.load(writer, Ledger(pause_seconds=0.002)) as ledger:
+        ledger.wait_for(acknowledged=50)
+        with stuck.disk.stall("redo") as stall:
+            stall.wait_for_held_call()
+            lab.wait_until(lambda: counter(writer, "wsrep_flow_control_recv"), "flow control")
+            stuck.kill()
+        ledger.wait_for(acknowledged=100)
+        galera.recover()
 
 
 @pytest.mark.parametrize("victims", [1, 3], ids=["its-node", "all-nodes"])
@@ -48,18 +62,4 @@ def test_ddl_on_one_node_alone_is_noticed(lab: Lab, galera: Cluster) -> None:
     with lab.load(galera, Ledger()) as ledger:
         ledger.wait_for(acknowledged=20)
         galera.nodes[2].kill()
-        galera.recover()
-
-
-def test_flow_control_ends_with_the_node_that_asked_for_it(lab: Lab, galera: Cluster) -> None:
-    """A node whose disk hangs stops the writes of all, and dies before it can release them."""
-    lab.require("tap")
-    writer, _, stuck = galera.nodes
-    with lab.load(writer, Ledger(pause_seconds=0.002)) as ledger:
-        ledger.wait_for(acknowledged=50)
-        with stuck.disk.stall("redo") as stall:
-            stall.wait_for_held_call()
-            lab.wait_until(lambda: counter(writer, "wsrep_flow_control_recv"), "flow control")
-            stuck.kill()
-        ledger.wait_for(acknowledged=100)
         galera.recover()

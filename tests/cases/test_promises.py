@@ -121,6 +121,17 @@ def test_a_known_bug_goes_by_its_evidence_and_not_by_the_files_name(suite):
     }
 
 
+def test_a_known_finding_hides_only_the_statements_that_use_what_it_harmed(suite):
+    # The DELETE makes 5.7 give a value of t twice.
+    text = f"{FILLED}CREATE TABLE u (v INT);\nINSERT INTO u VALUES (1);\n"
+    text += "DELETE FROM t WHERE id = 3;\nSELECT * FROM t;\nSELECT * FROM u;\n"
+    after = f"{AFTER}INSERT INTO u VALUES (2);\n"
+    results = run_files(suite, STEADY, {"selects": text, "after": text + after})
+    assert verdicts(results) == {"selects": "known", "after": "known"}
+    for result in results.values():
+        assert [what for what in left_out(result) if "line" in what] == ["result of line 6"]
+
+
 def test_a_sequence_without_its_row_is_read_without_crashing_the_server(suite):
     # The server's own flush, once a second, would hide the bug.
     text = "-- pullplug: set innodb_flush_log_at_timeout=2700\nCREATE TABLE u (id INT);\n"

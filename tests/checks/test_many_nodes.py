@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from pullplug.checks.history_check import HistoryCheck
 from pullplug.history import events
 from pullplug.results.causes import Cause
 from pullplug.results.model import Fault, Recovery
@@ -185,3 +186,24 @@ def test_a_cut_may_take_from_a_replicas_binlog_only_what_a_kill_left_unsynced(ki
         db.audit(replace(db.reading("b"), binlog=events.Binlog(list(files), files, {}, {})))
     (finding,) = db.judge("mysql 8.4.2").findings
     assert (finding.kind, finding.node, bool(finding.known)) == ("binlog_mismatch", "b", known)
+
+
+@pytest.mark.parametrize(
+    ("binlog_format", "code", "is_wrong"),
+    [("MIXED", "no_row", False), ("ROW", "no_row", True), ("MIXED", "1062", True)],
+)
+def test_only_a_statement_that_matched_no_row_may_be_logged_and_not_applied(
+    binlog_format, code, is_wrong
+):
+    logged = events.Binlog(["binlog.000001"], {"binlog.000001": events.BinlogFile([0], [])}, {}, {})
+    check = HistoryCheck(events.Limits())
+    check.feed(
+        [
+            events.Durability("n", {"binlog_format": binlog_format}),
+            events.Table("t", nodes=["n"]),
+            events.Invoke(0, 0.0, 0, "t", "update", 1, 7),
+            events.Complete(0, 0.1, events.Outcome.REFUSED, code),
+            events.Audit(1.0, [events.Reading("n", [events.Contents("t")], logged)]),
+        ]
+    )
+    assert [finding.kind for finding in check.findings] == ["binlog_mismatch"] * is_wrong

@@ -93,7 +93,7 @@ def test_a_replica_set_in_containers_fails_over_by_the_users_rs_conf(suite, imag
     assert done.result["verdict"] == "pass", done.output
     assert {"write_outage", "new_primary"} <= {r["kind"] for r in done.result["recoveries"]}
     assert "example.com" not in str(done.result)
-    assert "were not used: it has 1, and this scenario runs 3" in str(done.result["notes"])
+    assert "only its settings were used" in str(done.result["notes"])
 
 
 def test_a_replica_set_elects_by_the_users_priorities(suite, needs):

@@ -57,13 +57,19 @@ def _differences(readings: list[Reading], context: CheckContext) -> Iterator[Fin
             finding = Finding(Kind.DIVERGENCE, message, node, "", some(details), len(details))
             differing = {table for table, _ in (own - held[usual]) + (held[usual] - own)}
             finding = replace(finding, objects=tuple(sorted(map(_full_name, differing))))
-            if reading.stopped:
-                finding = replace(finding, stopped=reading.stopped)
             has_crashed = any(fault.node == node for fault in context.faults)
             cause = Cause.REPEATED_DDL if reading.repeats_ddl and has_crashed else reading.cause
-            if cause:
-                evidence = _position_evidence(reading, readings[usual], own, held[usual], context)
-                finding = replace(finding, causes=(cause,), evidence=tuple(evidence))
+            if cause or reading.stopped:
+                evidence = [
+                    *_position_evidence(reading, readings[usual], own, held[usual], context)
+                ]
+                is_own = not differing.isdisjoint({*reading.others, *readings[usual].others})
+                if is_own and reading.stopped and not reading.is_checked:
+                    evidence.append(Evidence.OWN_OBJECTS_DIFFER)
+                causes = (cause,) if cause else ()
+                finding = replace(
+                    finding, causes=causes, evidence=tuple(evidence), stopped=reading.stopped
+                )
             yield _blamed(finding, [node, model], context)
 
 

@@ -212,6 +212,8 @@ class Reading(Struct, frozen=True, omit_defaults=True):
     """A set-up in which the node is documented to diverge."""
     out_of_step: bool = False
     """It stopped as a replica does that has gone on from the wrong position."""
+    is_checked: bool = False
+    """Though it has stopped, its objects were held to the states that it may be in."""
     repeats_ddl: bool = False
     """It stopped at a DDL statement that it had applied already."""
     errant: ErrantGtids | None = None

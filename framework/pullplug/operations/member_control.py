@@ -82,9 +82,9 @@ class MemberControl(ServerControl):
         if status is None and (stuck := list(filter(_NEEDS_RESTART.search, boot.lines()))):
             how = "neither joined nor exited after a failed transfer, so pullplug ended it"
             node.give_up()
-            now = node.history.now()
+            now, symptom = node.history.now(), Symptom.STATE_TRANSFER
             return node.history.record(
-                NotRecovered(now, node.name, how, stuck[:1], "", Symptom.STATE_TRANSFER)
+                NotRecovered(now, node.name, how, stuck[:1], "", symptom, ("needs_restart",))
             )
         if status is None:
             return boot.resume_serving()

@@ -126,6 +126,8 @@ class Evidence(StrEnum):
     OUT_OF_STEP = "out_of_step"
     """A replica stopped at an error that a wrong position gives, or applied some writes twice."""
     ROWS_NOBODY_WROTE = "rows_nobody_wrote"
+    OWN_OBJECTS_DIFFER = "own_objects_differ"
+    """A node that has stopped differs in the user's objects, which may be lag or may be harm."""
     LOGGED_BY_RECOVERY = "logged_by_recovery"
     ONLY_MEMORY_TABLES = "only_memory_tables"
     NO_TABLE_APPLIED = "no_table_applied"

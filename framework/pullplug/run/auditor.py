@@ -141,6 +141,7 @@ class Auditor:
                 stopped=view.stopped,
                 cause=topology.cause(node, admin),
                 out_of_step=view.out_of_step,
+                is_checked=bool(view.stopped and self._hooks_if_stopped[node.name]),
                 repeats_ddl=bool(view.stopped) and topology.repeats_ddl(node, admin),
                 errant=topology.errant_gtids(cluster.group, node, admin),
                 ops_hidden=ops_hidden,

@@ -211,7 +211,7 @@ class SweepReport:
         if not case.judged.result.findings or any(f.real_fs for f in case.judged.result.faults):
             return []
         if record.topology:
-            return ["The record of a cluster is not kept. The plan makes the same crash live."]
+            return ["The record of a cluster is not kept. Its plan tries the crash live."]
         if record.hides_rows:
             return ["No record was kept, since it holds your rows. --show-rows keeps it."]
         calls = sum((record.folder / crash.calls).stat().st_size for crash in state.crashes)

@@ -6,11 +6,16 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from pullplug.engines.sql.words import names_in
-from pullplug.results.causes import Symptom
+from pullplug.results.causes import Evidence, Symptom
 from pullplug.results.model import Finding, Kind
 
 # The source cannot send its binlog. MySQL 8 has a number of its own for that.
 _UNSENT_BINLOG = re.compile(r"error (1236|13114):")
+_MORE_THAN_LAG = {
+    Evidence.LATER_WRITES_KEPT,
+    Evidence.ROWS_NOBODY_WROTE,
+    Evidence.OWN_OBJECTS_DIFFER,
+}
 
 
 def with_consequences(findings: Sequence[Finding], faults_before: Sequence[int]) -> list[Finding]:
@@ -30,7 +35,8 @@ def with_consequences(findings: Sequence[Finding], faults_before: Sequence[int])
 def _as_consequence(divergence: Finding, known: list[Finding]) -> Finding:
     if divergence.stopped:
         # What it lacks from there on follows from that.
-        causes = [each for each in known if _stops(each, divergence.stopped)]
+        is_only_behind = _MORE_THAN_LAG.isdisjoint(divergence.evidence)
+        causes = [each for each in known if is_only_behind and _stops(each, divergence.stopped)]
     else:
         by_object = [[each for each in known if _harms(each, name)] for name in divergence.objects]
         causes = by_object[0] if by_object and all(by_object) else []
