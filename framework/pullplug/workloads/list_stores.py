@@ -54,6 +54,7 @@ class SqlLists:
         }
 
     def create(self, options: str) -> None:
+        self._session.use(DATABASE)
         self._session.execute(
             f"CREATE TABLE {self._table} (id BIGINT PRIMARY KEY, elements TEXT NOT NULL) "
             f"ENGINE=InnoDB {options}"

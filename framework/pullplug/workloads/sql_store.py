@@ -34,6 +34,7 @@ class SqlStore:
         self._counters = f"{DATABASE}.{quote_name(counters_table(table))}"
 
     def create(self, counters: Mapping[int, int], options: str) -> None:
+        self._session.use(DATABASE)
         # A later ENGINE in the options wins.
         self._session.execute(
             f"CREATE TABLE {self._rows} (id BIGINT PRIMARY KEY, op BIGINT NOT NULL, "

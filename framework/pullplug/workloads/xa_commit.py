@@ -20,9 +20,9 @@ class XaCommit:
         self._told: str | None = None
         self._sent_commit = False
         with node.admin() as admin:
-            as_sql(admin.session).execute(
-                f"CREATE TABLE {self._table} (id INT PRIMARY KEY) ENGINE=InnoDB"
-            )
+            db = as_sql(admin.session)
+            db.use(DATABASE)
+            db.execute(f"CREATE TABLE {self._table} (id INT PRIMARY KEY) ENGINE=InnoDB")
             admin.make_durable()
 
     @property

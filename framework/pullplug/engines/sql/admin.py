@@ -101,6 +101,7 @@ class SqlAdmin:
         return read_binlog(self.session, cache, datadir, self._mariadb)
 
     def set_mark(self, number: int, value: int) -> None:
+        self.session.use(HARNESS_DATABASE)
         self.session.execute(f"REPLACE INTO {_PROBE} VALUES ({number:d}, {value:d})")
 
     def marks(self) -> dict[int, int]:

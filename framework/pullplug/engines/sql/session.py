@@ -158,6 +158,10 @@ class SqlSession:
         names = [column[0] for column in self._cursor.description]
         return [dict(zip(names, row, strict=True)) for row in rows]
 
+    def use(self, database: str) -> None:
+        """A replica's filters judge a logged statement by the database that it ran in."""
+        self.execute(f"USE {quote_name(database)}")
+
     def status(self, like: str = "%") -> dict[str, str]:
         return dict(self.query("SHOW GLOBAL STATUS LIKE %s", (like,)))
 
