@@ -124,3 +124,45 @@ def test_the_users_kind_of_replication_is_what_is_tested(suite, lines, cause, ad
     said = " ".join(json.loads((done.folder / "results.json").read_text())["answer"])
     for part in ("A failover loses acknowledged writes", "Writes stopped for up to", advice):
         assert part in said
+
+
+def test_a_filter_excuses_only_the_replica_that_has_it(open_lab):
+    lab = open_lab(MARIADB)
+    own = {"replicate_ignore_table": "pullplug.t"}
+    cluster = lab.cluster(Replication(replicas=2), node_settings={"node1": own, "node3": own})
+    trigger = "CREATE TRIGGER g BEFORE INSERT ON t FOR EACH ROW SET @n = 1"
+    run(cluster.primary.sql(), [*TABLE, trigger])
+    cluster.recover()
+    run(cluster.nodes[1].sql(), ["SET sql_log_bin = 0", "DELETE FROM t"])
+    with pytest.raises(ServerFailed, match=r"node2 lacks row \('1'\) in t"):
+        cluster.recover()
+
+
+def test_what_a_failover_loses_of_a_record_and_of_later_tables(open_lab):
+    lab = open_lab(MARIADB, allow=["lost_write", "changed_data"])
+    cluster = lab.cluster(Replication(), {"event_scheduler": "ON"})
+    source, replica = cluster.nodes
+    db = source.sql()
+    far_off = "CREATE EVENT e ON SCHEDULE AT NOW() + INTERVAL 300 DAY DO DELETE FROM t"
+    run(db, [*TABLE, far_off, "CREATE SEQUENCE s NOCACHE"])
+    cluster.recover()
+    replica.sql().execute("STOP SLAVE IO_THREAD")
+    db.execute("DO NEXTVAL(s)")
+    cluster.record()
+    run(replica.sql(), ["SET sql_log_bin = 0", "DELETE FROM t"])
+    for name in ("later", "dropped"):
+        run(db, [f"CREATE TABLE {name} (id INT PRIMARY KEY)", f"INSERT INTO {name} VALUES (1)"])
+    db.execute("DROP TABLE dropped")
+    source.kill()
+    cluster.promote()
+    cluster.recover()
+    harmed = {harm.subject for finding in lab.findings for harm in finding.harms}
+    assert harmed == {"t", "later", "sequence s"}
+
+
+def test_the_canary_does_not_count_among_a_statements_transactions(suite):
+    plan = (SCENARIOS / "known_bugs/truncate_not_logged.crash.toml").read_text()
+    suite.write(f'{plan}\n[cluster]\nkind = "replication"\n', "case.crash.toml")
+    (result,) = suite.pytest("--dbms", MARIADB).results
+    found = [(finding["kind"], finding.get("bug")) for finding in result["findings"]]
+    assert found == [(kind, "truncate_not_logged") for kind in ("binlog_mismatch", "divergence")]

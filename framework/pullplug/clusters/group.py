@@ -200,6 +200,11 @@ class Topology(ABC):
     def may_acknowledge(self, group: Group, side: Collection[Node]) -> bool:
         return self.has_quorum(group, side)
 
+    def followers(self, group: Group) -> Sequence[Node]:
+        """The nodes that have applied the writes of another."""
+        has_one_source = self.succession == Succession.SOURCE_RETURNS and not group.former_sources
+        return [node for node in group.nodes if not (has_one_source and number_of(node) == 1)]
+
     def readers(self, group: Group) -> list[Node]:
         """The nodes that must each hold all the data."""
         return group.nodes

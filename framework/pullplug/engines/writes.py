@@ -54,7 +54,9 @@ class Writes:
     def holding_definitions(self) -> "Writes":
         """The same, if an object that is altered or dropped is to count as harmed."""
         created = self.created | self.definitions
-        return replace(self, created=created, definitions=set(), dropped=set(), renamed=set())
+        kept = {key: n for key, n in self.acknowledged.items() if not covers(self.dropped, *key[1])}
+        held = replace(self, created=created, acknowledged=Counter(kept))
+        return replace(held, definitions=set(), dropped=set(), renamed=set())
 
     def include(self, other: "Writes") -> None:
         with _LOCK:

@@ -151,6 +151,7 @@ class ClusterControl:
     def promote(self, replica: Node | None) -> Node:
         if not isinstance(self.topology, Replication):
             raise PullplugError("Only Replication needs promote(). Others elect a primary.")
+        self._run.data.follow_writes([*self.group.retired, *self.group.nodes])
         return self.topology.promote(self.group, replica)
 
     def take_back(self, node: Node) -> None:
@@ -165,7 +166,11 @@ class ClusterControl:
         writer = node if self.monitor.view(node).writable else self.primary()
         with writer.admin() as admin:
             self.topology.membership(admin.session, confirmed=True)  # It sees its peers' commits.
-        return self._run.data.record(writer, used_values, self.group.nodes)
+        reading = self._run.data.record(writer, used_values)
+        # What is sent to a replica changes only that replica, and excuses nothing.
+        if not isinstance(self.topology, Replication):
+            self._run.data.follow_writes(self.group.nodes)
+        return reading
 
     def switch_over(self, keep_connections: bool) -> Node:
         """Demote the primary, which stays up, and return the node that takes its place."""
@@ -175,6 +180,7 @@ class ClusterControl:
             # These clients are root, whom read-only mode does not stop.
             for pool in self._run.loads.on(*self.group.nodes):
                 held.enter_context(pool.held_back())
+            self._run.data.follow_writes(self.group.nodes)
             at = now()
             self.topology.switch_over(self.group, old)
             new = old.deadlines.until(

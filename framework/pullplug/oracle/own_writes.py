@@ -1,13 +1,14 @@
 """Tells harm from what a scenario's own writes have done since a reading was taken."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from pullplug.engines.contents import ObjectKind, StoredObject
+from pullplug.engines.contents import HARNESS_DATABASE, ObjectKind, StoredObject
 from pullplug.engines.sql.written import with_consequences
-from pullplug.engines.writes import Writes, covers, rows_of
+from pullplug.engines.writes import ANY, Writes, covers, rows_of
 from pullplug.history.events import Difference
 from pullplug.oracle.snapshot import Snapshot
 from pullplug.results.harm import BROKEN, Change
@@ -19,6 +20,8 @@ _MOST_ROWS_OF_A_WRITE = 3
 _MOVES_ROWS = re.compile(r"capped|expireAfterSeconds|timeseries")
 _CYCLES = re.compile(r"\bcycle\b", re.I)
 _NO_ROLLBACK = re.compile(r"^\) ENGINE=(?!InnoDB|ROCKSDB)", re.M)
+_TABLES = (ObjectKind.TABLE, ObjectKind.VIEW, ObjectKind.SEQUENCE)
+_NOT_READ = (ANY, HARNESS_DATABASE, "admin", "config", "local", "sys", "performance_schema")
 
 
 @dataclass
@@ -72,6 +75,32 @@ def sort_differences(earlier: Snapshot, now: Snapshot, writes: Writes, own: Writ
         and _is_plain(table)
     ]
     return found
+
+
+def filled_since(earlier: Snapshot, now: Snapshot, own: Writes) -> Iterator[StoredObject]:
+    """The tables that are newer than a reading and have acknowledged inserts, even if gone."""
+    old, new = (
+        {(i.database.lower(), i.name.lower()): i for i in s.objects.values() if i.kind in _TABLES}
+        for s in (earlier, now)
+    )
+    for way, name in +own.acknowledged:
+        if way == "added" and name not in old and name[0] not in _NOT_READ:
+            yield new.get(name) or StoredObject(ObjectKind.TABLE, *name)
+
+
+def losses_in_new_tables(
+    tables: list[StoredObject], now: Snapshot, writes: Writes, own: Writes
+) -> Iterator[Difference]:
+    writes = with_consequences(writes, tuple(now.objects.values())) if tables else writes
+    for table in tables:
+        name, label = (table.database.lower(), table.name.lower()), table.label
+        least = own.acknowledged["added", name] - rows_of(writes.removed, *name)
+        if writes.is_unknown or covers(writes.dropped, *name) or not _is_plain(table):
+            continue
+        if label not in now.objects:
+            yield Difference(label, Change.MISSING, gone=max(least, 0))
+        elif label in now.rows and label not in now.ignored and len(now.rows[label]) < least:
+            yield Difference(label, Change.ROWS, gone=least - len(now.rows[label]))
 
 
 def unexplained(found: Difference, item: StoredObject, writes: Writes) -> Difference | None:

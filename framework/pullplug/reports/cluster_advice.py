@@ -7,6 +7,8 @@ from pullplug.reports.naming import by_server
 from pullplug.results.model import JUDGED, Kind, RecoveryKind, Result
 from pullplug.text import counted
 
+_OF_DATA = (Kind.LOST_WRITE, Kind.CHANGED_DATA, Kind.PHANTOM_WRITE, Kind.PARTIAL_TRANSACTION)
+
 
 def cluster_advice(results: list[Result]) -> Iterator[str]:
     tested = [r for r in results if r.cluster and r.verdict in JUDGED and used_as_given(r)]
@@ -30,6 +32,8 @@ def _advice(results: list[Result]) -> Iterator[str]:
             (f.window_seconds or 0 for f in findings if f.kind == Kind.LOST_WRITE), default=0
         )
         yield f"A failover loses acknowledged writes: {lost:,} of {among}, over {window:.2f} s."
+    elif harm := next((f for f in findings if f.kind in _OF_DATA), None):
+        yield f"A failover harmed data: {harm.message}"
     elif failovers:
         yield f"A failover lost nothing that was acknowledged: 0 of {among}."
     else:

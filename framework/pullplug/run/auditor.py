@@ -27,7 +27,7 @@ from pullplug.history.events import (
 from pullplug.nodes.node import Node
 from pullplug.oracle.snapshot import Snapshot
 from pullplug.results.model import Kind, LeftOut
-from pullplug.run.peers import Peers, leave_out_filtered
+from pullplug.run.peers import Peers, without_filtered
 from pullplug.run.user_data import UserData
 from pullplug.verdicts.judge import Judge
 from pullplug.workloads.load_set import LoadSet
@@ -90,8 +90,7 @@ class Auditor:
         found = group.nodes[0].deadlines.until(read_all, "a quiet cluster to read", JOIN_SECONDS)
         found.sort(key=lambda pair: bool(pair[0].stopped))
         snapshots = {reading.node: data for reading, data in found if data}
-        leave_out_filtered(group.nodes, snapshots.values())
-        peers = Peers(snapshots)
+        peers = Peers(without_filtered(cluster.topology.followers(group), snapshots))
         readings = [
             replace(reading, others=peers.lines(reading.node)) if data else reading
             for reading, data in found

@@ -1,7 +1,7 @@
 """Reduces the readings of a cluster's nodes to what they must all hold alike."""
 
 import zlib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from pullplug.engines.contents import ObjectKind, StoredObject
@@ -102,15 +102,32 @@ def as_any_node_must_have_it(reading: Snapshot) -> Snapshot:
     for label, item in reading.objects.items():
         if item.built_in:
             shared.ignored.add(label)
+        elif item.kind == ObjectKind.PREPARED_XA or has_shared_value(item):
+            continue  # Replication carries both.
         elif item.kind in (*_OF_ONE_NODE, *NODE_LOCAL_PARTS) or has_local_rows(item):
             shared.leave_out(label, "it was recorded on another node, and each has its own")
     return shared
 
 
-def leave_out_filtered(nodes: Iterable[Node], readings: Collection[Snapshot]) -> None:
-    for node in nodes:
-        filters = Filters(node.setup.options)
-        for reading in readings:
-            for label, item in reading.objects.items():
-                if filters.keep_out(item) and label not in reading.ignored:
-                    reading.leave_out(label, "a replication filter keeps it from the replicas")
+def without_filtered(
+    followers: Iterable[Node], readings: Mapping[str, Snapshot]
+) -> dict[str, Snapshot]:
+    """A node is taken to have what its own filters keep from it. Its peers are still compared."""
+    kept_out: dict[str, set[str]] = {name: set() for name in readings}
+    items = [item for reading in readings.values() for item in reading.objects.values()]
+    for node in followers:
+        if node.name in readings:
+            filters = Filters(node.setup.options)
+            kept_out[node.name] = {item.label for item in items if filters.keep_out(item)}
+    filled = dict(readings)
+    for name, labels in kept_out.items():
+        models = {
+            label: next((n for n in readings if label not in kept_out[n]), next(iter(readings)))
+            for label in sorted(labels)
+        }
+        for model in dict.fromkeys(models.values()):
+            own = {label for label in labels if models[label] == model}
+            filled[name] = filled[name].with_objects_of(readings[model], own)
+        reason = f"a replication filter keeps it from {name}"
+        filled[name].left_out += [LeftOut(label, reason) for label in models]
+    return filled

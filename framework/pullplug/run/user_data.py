@@ -22,7 +22,7 @@ from pullplug.engines.writes import Writes
 from pullplug.errors import PullplugError
 from pullplug.history.events import Compared, Difference, Event, Omitted, Unjudged
 from pullplug.nodes.node import Node
-from pullplug.oracle.own_writes import sort_differences
+from pullplug.oracle.own_writes import filled_since, losses_in_new_tables, sort_differences
 from pullplug.oracle.row_sets import RowSets
 from pullplug.oracle.snapshot import Snapshot, consequences
 from pullplug.results.harm import Change
@@ -36,8 +36,9 @@ _CHANGED = (
     "Call record() just before a fault to compare all of it"
 )
 _UNSEEN = (
-    "The state of {} may be harm, or the work of a write that cannot be followed, such as EXECUTE, "
-    "RENAME, applyOps or a program on the server's socket. Call record() after your last write."
+    "The state of {} may be harm, or the work of a write that cannot be followed, such as updates "
+    "that undo each other, EXECUTE, RENAME, applyOps or a program on the server's socket. "
+    "Call record() after your last write."
 )
 
 
@@ -86,10 +87,13 @@ class UserData:
 
     def objects(self, reader: ContentsReader, tables_only: bool = False) -> list[StoredObject]:
         """All that a server holds, except for what the harness made."""
+        return self._without_the_harness(reader.objects(self._database, tables_only))
+
+    def _without_the_harness(self, items: Iterable[StoredObject]) -> list[StoredObject]:
         own = self._harness_names | self._workload_tables()
         return [
             item
-            for item in reader.objects(self._database, tables_only)
+            for item in items
             if item.database not in self._harness_names
             and not (
                 item.name in own
@@ -127,25 +131,31 @@ class UserData:
                 reading.leave_out(label, reason)
         return reading
 
-    def record(
-        self, node: Node, used_values: Mapping[str, int] = {}, cluster: Sequence[Node] = ()
-    ) -> Snapshot:
-        """Read a node, and have its next audit require the same, less the writes to its cluster."""
+    def record(self, node: Node, used_values: Mapping[str, int] = {}) -> Snapshot:
+        """Read a node, and have its next audit require the same, less the writes to it."""
         reading = self.read_promised(node, used_values)
         if locked := [item.label for item in reading.objects.values() if item.locked]:
             raise PullplugError(
                 f"{locked[0]} cannot be read while it is locked. End with UNLOCK TABLES."
             )
         self._expected[node.name], self._written[node.name] = reading, Writes()
-        for each in cluster or [node]:
-            each.writes.append(self._written[node.name])
+        node.writes.append(self._written[node.name])
         return reading
+
+    def follow_writes(self, cluster: Sequence[Node]) -> None:
+        """From now on, a write to any of these nodes may change what was recorded on one."""
+        for written in (self._written[n.name] for n in cluster if n.name in self._written):
+            for node in cluster:
+                if not any(since is written for since in node.writes):
+                    node.writes.append(written)
 
     def pass_on_record(self, gone: Node, heir: Node) -> None:
         """Hold another node to the record of one that has left its cluster."""
         if recorded := self._expected.pop(gone.name, None):
             self._expected[heir.name] = as_any_node_must_have_it(recorded)
             self._written[heir.name] = self._written.pop(gone.name)
+        elif not gone.running and self._checked_boots.get(heir.name) != sys.maxsize:
+            self._checked_boots[heir.name] = 0  # Its tables are checked, as after a boot.
 
     def read_promised(
         self, node: Node, used_values: Mapping[str, int], repaired: Collection[str] = ()
@@ -208,8 +218,10 @@ class UserData:
             if not (earlier and now):
                 continue
             outcome = sort_differences(earlier, now, writes, own)
+            new_tables = self._without_the_harness(filled_since(earlier, now, own))
+            outcome.harm += losses_in_new_tables(new_tables, now, writes, own)
             found = {each.subject: each for each in outcome.harm} | found
-            objects = earlier.objects | objects | now.objects
+            objects = earlier.objects | {t.label: t for t in new_tables} | objects | now.objects
             in_part = {*outcome.explained, *outcome.unjudged} - {*outcome.only_added_to}
             amount = earlier.amount(without_rows_of=in_part)
             left_out += earlier.left_out_against(now)

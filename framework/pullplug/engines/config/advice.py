@@ -55,6 +55,8 @@ def remedy(setting: str, config: ConfigUse | None) -> str:
         return 'Write with w: "majority" and j: true.'
     if setting == POSIX:
         return "Keep the binlog on ext4 or XFS, where a file's sync makes its name durable too."
+    if name == "ENGINE":
+        return "Store the table in InnoDB."
     if name == REDO_LOG:
         return "Run ALTER INSTANCE ENABLE INNODB REDO_LOG as soon as the import has ended."
     if name.startswith("level "):

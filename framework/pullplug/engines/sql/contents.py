@@ -216,7 +216,8 @@ class SqlContents:
             return set()
         bodies = self._db.texts(
             "SELECT event_definition FROM information_schema.events "
-            "WHERE status = 'ENABLED' AND @@event_scheduler = 'ON'"
+            "WHERE status = 'ENABLED' AND @@event_scheduler = 'ON' "
+            "AND COALESCE(execute_at, starts) < NOW() + INTERVAL 2 DAY"
         )
         if bodies:  # An event may call any routine, and fire any trigger.
             bodies += self._db.texts("SELECT routine_definition FROM information_schema.routines")

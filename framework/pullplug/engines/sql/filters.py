@@ -8,6 +8,7 @@ from pullplug.engines.setup import Option
 
 FILTER = re.compile(r"(?:loose_)?replicate_((?:do|ignore)_(?:db|table)|wild_(?:do|ignore)_table)")
 _WILDCARDS = {"%": ".*", "_": "."}
+_TRIGGERS_TABLE = re.compile(r"(?:`([^`]+)`|(\w+))\s+FOR\s+EACH\s+ROW", re.I)
 _LIKE_TABLES = (ObjectKind.TABLE, ObjectKind.VIEW, ObjectKind.SEQUENCE)
 
 
@@ -40,7 +41,7 @@ class Filters:
                 return True
         elif database in rules.get("ignore_db", ()):
             return True
-        name = f"{database}.{item.name if item.kind in _LIKE_TABLES else '%'}"
+        name = f"{database}.{_table_of(item)}"
         for rule in ("do_table", "ignore_table", "wild_do_table", "wild_ignore_table"):
             patterns = map(_like if rule.startswith("wild") else re.escape, rules.get(rule, ()))
             if any(re.fullmatch(pattern, name) for pattern in patterns):
@@ -50,6 +51,13 @@ class Filters:
     @property
     def _lists_tables(self) -> bool:
         return "do_table" in self._rules or "wild_do_table" in self._rules
+
+
+def _table_of(item: StoredObject) -> str:
+    """A trigger goes with its table, and what has no table with its whole database."""
+    if item.kind == ObjectKind.TRIGGER and (found := _TRIGGERS_TABLE.search(item.definition)):
+        return found[1] or found[2]
+    return item.name if item.kind in _LIKE_TABLES else "%"
 
 
 def _like(pattern: str) -> str:
