@@ -32,9 +32,10 @@ from pullplug.engines.sql.clustering import (
 )
 from pullplug.engines.sql.errant import find_errant, repeats_its_last_ddl
 from pullplug.errors import PullplugError, Unavailable
-from pullplug.history.events import ErrantGtids
+from pullplug.history.events import ErrantGtids, NotRecovered
 from pullplug.nodes.node import Node
-from pullplug.results.causes import Cause
+from pullplug.nodes.startup import not_recovered
+from pullplug.results.causes import Cause, Symptom
 from pullplug.settings.merge import users_setup
 from pullplug.settings.options import RunOptions
 from pullplug.text import counted
@@ -46,6 +47,7 @@ _APPLIED = ("Relay_Master_Log_File", "Exec_Master_Log_Pos")
 _GAVE_UP = "Semi-sync replication switched OFF"
 _TIMEOUT, _DEFAULT_TIMEOUT = "rpl_semi_sync_master_timeout", "10000"
 _MOST_DELAY = 60
+_NO_RELAY_LOG = re.compile(r"\[ERROR\].* Failed to open the relay log")
 _SKIPS_START = re.compile(r"skip.(slave|replica).start")
 
 
@@ -126,12 +128,29 @@ class Replication(Topology):
             self.resume(node, has_restarted=False)
 
     def resume(self, node: Node, has_restarted: bool) -> None:
+        if has_restarted and (lines := list(filter(_NO_RELAY_LOG.search, node.boot.lines()))):
+            self._reset_relay_log(node, lines)
         # A restarted replica that does not follow by itself has failed, unless it was told not to.
         if has_restarted and not any(_SKIPS_START.search(name) for name, _ in node.setup.options):
             return
         with node.admin() as admin:
             if self.view(node, admin).is_held_back:
                 sql(admin).execute(_dialect(node).say("START SLAVE"))
+
+    def _reset_relay_log(self, node: Node, lines: list[str]) -> None:
+        """Only GTIDs say where to go on from."""
+        how = "could not open its relay log"
+        if not self.gtids:
+            raise not_recovered(node, how, Symptom.RELAY_LOG)
+        with node.admin() as admin:
+            if not self.view(node, admin).is_held_back:
+                return
+            for statement in ("RESET SLAVE", "START SLAVE"):
+                sql(admin).execute(_dialect(node).say(statement))
+        how += ", and followed only once pullplug had reset that"
+        node.history.record(
+            NotRecovered(node.history.now(), node.name, how, lines[:3], "", Symptom.RELAY_LOG)
+        )
 
     def has_caught_up(self, node: Node, admin: Admin, writer: Admin) -> bool:
         file, size, *_ = sql(writer).query("SHOW BINARY LOGS")[-1]
