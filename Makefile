@@ -23,7 +23,7 @@ quick: $(VENV)/.ready
 
 # Three workers suit two cores, since many tests wait for a server's own timeouts.
 test: $(VENV)/.ready
-	$(BIN)/pytest tests -n 3 $(ARGS)
+	$(BIN)/pytest tests -n 3 --dist worksteal $(ARGS)
 	$(BIN)/pytest scenarios --smoke -n 3 $(ARGS)
 	$(JUDGE_AGAIN)
 

@@ -19,6 +19,7 @@ def _sql(road: str, wrapping: str) -> Iterator[str]:
         db, victim = cluster.nodes[0].sql(), cluster.nodes[-1]
         for statement in (*PREPARE, *WRAPPINGS[wrapping]):
             db.execute(statement)
+        cluster.recover()  # A replica may still be inside the DDL, which has bugs of its own.
         yield from _crash(lab, victim, is_harmed=False)
         db = victim.sql()
         for statement in (UNSEEN[road], *HARMS.values()):

@@ -24,6 +24,7 @@ from pullplug.engines.sql.clustering import (
     FINAL_ERRORS,
     NOT_REBUILT,
     POSITION_ERRORS,
+    RELAY_LOG_RECOVERY,
     SEMI_SYNC,
     SEMI_SYNC_SWITCH,
     ReplicationDialect,
@@ -147,6 +148,7 @@ class Replication(Topology):
                 return
             for statement in ("RESET SLAVE", "START SLAVE"):
                 sql(admin).execute(_dialect(node).say(statement))
+        node.disk.mark_durable()  # The repair has written its connection settings anew.
         how += ", and followed only once pullplug had reset that"
         node.history.record(
             NotRecovered(node.history.now(), node.name, how, lines[:3], "", Symptom.RELAY_LOG)
@@ -236,7 +238,16 @@ class Replication(Topology):
         return []
 
     def may_diverge(self, group: Group, node: Node) -> list[str]:
-        return [NOT_REBUILT] if node in group.former_sources else []
+        if node in group.former_sources:
+            return [NOT_REBUILT]
+        values = last_values(node.engine, (*node.setup.defaults, *node.setup.options))
+        is_off = str(values.get(RELAY_LOG_RECOVERY, "OFF")).upper() in ("OFF", "0", "FALSE")
+        is_exposed = node.has_crashed and node is not group.nodes[0] and is_off
+        return [f"{RELAY_LOG_RECOVERY}=OFF"] * (is_exposed and self._needs_relay_log_recovery(node))
+
+    def _needs_relay_log_recovery(self, node: Node) -> bool:
+        """Without it, MySQL goes on from a relay log that it never synced, even by GTID."""
+        return bool(self.gtids) and node.engine.identity.family != "mariadb"
 
     def drained(self, group: Group, nodes: Sequence[Node]) -> bool:
         # Parallel appliers may commit out of order, and this position is their low-water mark.
@@ -282,6 +293,8 @@ class Replication(Topology):
             cluster.append((dialect.say("rpl_semi_sync_slave_enabled"), "ON"))
         if node.setup.baseline:
             defaults.append((dialect.say("slave_net_timeout"), "4"))
+            if self._needs_relay_log_recovery(node):
+                defaults.append((RELAY_LOG_RECOVERY, "ON"))
             if self.semi_sync:
                 # After this many milliseconds, a source goes on without its replicas.
                 defaults.append((dialect.say("rpl_semi_sync_master_timeout"), "3600000"))

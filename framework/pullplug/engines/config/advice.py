@@ -8,7 +8,7 @@ from pullplug.builds.spec import parse_version
 from pullplug.checks.confirmation import POSIX
 from pullplug.engines.identity import MONGO_FAMILIES
 from pullplug.engines.mongo.options import JOURNAL
-from pullplug.engines.sql.clustering import ASYNCHRONOUS, NOT_REBUILT, SEMI_SYNC
+from pullplug.engines.sql.clustering import ASYNCHRONOUS, NOT_REBUILT, RELAY_LOG_RECOVERY, SEMI_SYNC
 from pullplug.engines.sql.durability import REDO_LOG, SAFE_VALUES, durability
 from pullplug.history.events import Hazard
 from pullplug.results.model import ConfigUse, Dbms, Result
@@ -55,6 +55,8 @@ def remedy(setting: str, config: ConfigUse | None) -> str:
         return 'Write with w: "majority" and j: true.'
     if setting == POSIX:
         return "Keep the binlog on ext4 or XFS, where a file's sync makes its name durable too."
+    if name == RELAY_LOG_RECOVERY:
+        return f"Set {name}=ON on the replicas."
     if name == "ENGINE":
         return "Store the table in InnoDB."
     if name == REDO_LOG:

@@ -28,6 +28,7 @@ _GROUP_VIEW = (
     "JOIN performance_schema.replication_group_members USING (member_id) "
     "WHERE member_id = @@server_uuid AND member_state = 'ONLINE'"
 )
+RELAY_LOG_RECOVERY = "relay_log_recovery"
 # A missing row, a duplicate key, and events out of order. MySQL's coordinator can then wait for
 # ever to finish its group of events, and says meanwhile that it is running.
 FINAL_ERRORS = (1032, 1062, 1755, 1756)
@@ -171,4 +172,4 @@ class ReplicationDialect:
     def positions_survive_crashes(self, variables: dict[str, str]) -> bool:
         """Whether a replica without GTIDs commits its position along with each transaction."""
         in_table = variables.get("relay_log_info_repository", "TABLE") == "TABLE"
-        return not self._mariadb and in_table and variables["relay_log_recovery"] == "ON"
+        return not self._mariadb and in_table and variables[RELAY_LOG_RECOVERY] == "ON"
