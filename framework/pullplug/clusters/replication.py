@@ -241,7 +241,7 @@ class Replication(Topology):
         if node in group.former_sources:
             return [NOT_REBUILT]
         values = last_values(node.engine, (*node.setup.defaults, *node.setup.options))
-        is_off = str(values.get(RELAY_LOG_RECOVERY, "OFF")).upper() in ("OFF", "0", "FALSE")
+        is_off = not _is_on(values.get(RELAY_LOG_RECOVERY, "OFF"))
         is_exposed = node.has_crashed and node is not group.nodes[0] and is_off
         return [f"{RELAY_LOG_RECOVERY}=OFF"] * (is_exposed and self._needs_relay_log_recovery(node))
 
