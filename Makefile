@@ -23,7 +23,7 @@ quick: $(VENV)/.ready
 
 # Three workers suit two cores, since many tests wait for a server's own timeouts.
 test: $(VENV)/.ready
-	$(BIN)/pytest tests -n 3 --dist worksteal $(ARGS)
+	$(BIN)/pytest tests -m "not full" -n 3 --dist worksteal $(ARGS)
 	$(BIN)/pytest scenarios --smoke -n 3 $(ARGS)
 	$(JUDGE_AGAIN)
 
@@ -37,6 +37,7 @@ docs: $(VENV)/.ready
 	$(BIN)/python docs/generate.py
 
 full: test
+	$(BIN)/pytest tests -m full -n 3 $(ARGS)
 	$(BIN)/pytest tests/full $(ARGS)
 	$(BIN)/pytest scenarios -n 2 $(addprefix --dbms ,$(SERVERS)) $(ARGS)
 	$(JUDGE_AGAIN)

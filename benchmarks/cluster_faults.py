@@ -17,11 +17,11 @@ from pullplug.runtimes.scratch import empty_folder
 CRASHES_A_CLUSTER = 8
 # How many faults each gets. A crash of three nodes at once is three.
 SHARES = {
-    ("Replication", "mariadb:10.11"): 160,
-    ("Replication", "mysql:8.4"): 120,
-    ("ReplicaSet", "mongodb:8.0"): 120,
-    ("Galera", "mariadb:10.11"): 60,
-    ("GroupReplication", "mysql:8.4"): 40,
+    ("Replication", "mariadb:10.11"): 260,
+    ("Replication", "mysql:8.4"): 60,
+    ("ReplicaSet", "mongodb:8.0"): 90,
+    ("Galera", "mariadb:10.11"): 55,
+    ("GroupReplication", "mysql:8.4"): 35,
 }
 SCENARIO = """
 from pullplug import *

@@ -27,7 +27,7 @@ def gist(result: Result) -> tuple[str, list[str]]:
 
 
 def compare(spec: str, name: str, sample: int, topology: str) -> Counter[str]:
-    """Every state that did not pass is taken, and so many of the others."""
+    """Every state that did not pass is taken, and so many others. A cluster has so many of each."""
     target, options, tally = find_target(parse_spec(spec)), RunOptions(topology=topology), Counter()
     action = named_action(name, "sql" in target.engine.capabilities, None)
     with (
@@ -38,6 +38,8 @@ def compare(spec: str, name: str, sample: int, topology: str) -> Counter[str]:
         states = list(sweeper.sweep(material, Reach(), Progress()))
         passed = [each for each in states if each.result.verdict == Verdict.PASS]
         chosen = [each for each in states if each.result.verdict != Verdict.PASS]
+        if topology:  # A live cluster is slow to make.
+            chosen = Random(0).sample(chosen, min(sample, len(chosen)))
         chosen += Random(0).sample(passed, min(sample, len(passed)))
 
         def live(judged) -> Result:

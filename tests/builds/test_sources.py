@@ -160,6 +160,7 @@ def test_a_missing_library_is_named(tmp_path):
         find_target(parse_spec(f"path:{tmp_path}"))
 
 
+@pytest.mark.full
 def test_a_cache_that_was_carried_over_works_with_no_network(suite, tmp_path):
     base = base_of(MYSQL)
     (tmp_path / "cache/builds").mkdir(parents=True)

@@ -93,6 +93,7 @@ STEPS = {
 }
 
 
+@pytest.mark.full
 def test_plans_reach_the_storage_faults_backups_and_keys(suite, needs):
     needs("namespaces")
     for name, (server, middle, _) in STEPS.items():

@@ -149,6 +149,7 @@ def test_a_program_that_confirms_nothing_is_inconclusive_with_its_output(suite):
     assert "Its last output: listening on 127.0.0.1 as pullplug_app" in done.results[0]["summary"]
 
 
+@pytest.mark.full
 def test_a_driven_service_on_the_users_schema_is_bundled_and_replayed(suite):
     (suite.folder / "schema.sql").write_text(
         "CREATE DATABASE shop; USE shop; CREATE TABLE orders (order_id INT);\n"

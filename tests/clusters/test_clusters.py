@@ -8,6 +8,7 @@ from pullplug.runtimes.tap.rules import Rule
 from support.runs import CHECKOUT, MARIADB, MONGODB, STEADY
 
 
+@pytest.mark.full
 def test_a_pause_a_clean_restart_and_mistakes(open_lab, subtests):
     lab = open_lab(STEADY)
     with pytest.raises(Unavailable, match="Galera provider"):
@@ -75,6 +76,7 @@ def test_galera_keeps_the_users_timeouts_and_none_of_their_addresses(suite):
     assert {state["node"] for state in drill["states"]} == {"node1", "node2"}
 
 
+@pytest.mark.full
 def test_a_replica_set_in_containers_fails_over_by_the_users_rs_conf(suite, image):
     suite.write("""
         def test_drill(lab):

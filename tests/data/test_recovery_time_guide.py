@@ -24,6 +24,7 @@ def run(suite, sources):
     return lambda words: getattr(suite, words[0])(*words[1:])
 
 
+@pytest.mark.full
 def test_updates_are_timed_and_leave_every_row_as_it_was(run, suite):
     done = run(WITH_UPDATES)
     result, recoveries = done.result, done.result["recoveries"]

@@ -70,12 +70,20 @@ def test_a_lost_document_is_found_beside_the_scenarios_own_writes(open_lab, sour
     assert found_after_a_crash(lab, server) == {("lost_write", "shop.orders")}
 
 
+def test_rows_that_the_scenario_renamed_cannot_be_judged(open_lab, sources):
+    lab = open_lab(MARIADB, data=data_option(sources(MARIADB) / "backup"))
+    server = lab.server()
+    server.sql().execute("RENAME TABLE shop.customers TO shop.people")
+    result = crash_and_judge(lab, server)
+    assert (result.verdict, result.compared.rows) == ("inconclusive", ORDERS)
+    assert "shop.customers" in result.summary
+
+
 @pytest.mark.parametrize(
     ("statement", "left_out", "rows"),
     [
         ("CALL shop.forget(100)", {"shop.orders", "shop.journal"}, CUSTOMERS),
         ("DELETE FROM shop.customers WHERE id = 1", {"shop.customers", "shop.orders"}, 0),
-        ("RENAME TABLE shop.customers TO shop.people", {"shop.customers"}, ORDERS),
     ],
 )
 def test_what_the_scenario_changed_is_left_out(open_lab, sources, statement, left_out, rows):

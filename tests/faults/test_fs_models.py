@@ -36,6 +36,7 @@ def outcomes(done):
     }
 
 
+@pytest.mark.full
 def test_a_cut_s_own_model_wins_over_the_option_which_wins_over_the_file_s(suite):
     suite.write(plan(), "plain.crash.toml")
     suite.write(plan(top='fs_model = "xfs"'), "key.crash.toml")
@@ -80,6 +81,7 @@ def test_undone_ddl_is_known_and_a_row_lost_from_another_table_is_not(suite, spe
     assert (result["verdict"], known) == ("fail", {("pullplug.a", True), ("pullplug.b", False)})
 
 
+@pytest.mark.full
 def test_the_evidence_page_and_ticket_name_the_model_and_a_bundle_replays_with_it(suite):
     suite.write(plan(), "case.crash.toml")
     done = suite.pytest(*NO_BINLOG, "--fs-model=xfs")

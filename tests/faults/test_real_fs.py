@@ -130,6 +130,7 @@ def test_a_models_finding_is_confirmed_by_a_replay_and_by_its_ticket(suite):
 
 
 @needs_loop_devices
+@pytest.mark.full
 def test_a_replay_says_when_the_kernel_disagrees(suite):
     suite.write("""
         def test_cut(lab):

@@ -37,6 +37,7 @@ def test_ibtmp1_fills_a_tmpfs(suite, needs):
     fill_with_ibtmp1(suite, STEADY)
 
 
+@pytest.mark.full
 def test_ibtmp1_fills_a_docker_volume(suite, image):
     fill_with_ibtmp1(suite, image(MARIADB))
 
@@ -231,6 +232,7 @@ def test_the_controls_are_caught(suite, needs):
     assert "innodb_doublewrite=OFF allows this" in torn["summary"]
 
 
+@pytest.mark.full
 def test_mysqls_own_watchdog_strikes_in_seconds(suite, needs):
     needs("fast_clock")
     done = suite.pytest(f"{STORAGE}/test_semaphore_wait.py::test_watchdog_aborts", "--dbms", MYSQL)

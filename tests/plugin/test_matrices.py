@@ -2,6 +2,8 @@
 
 import shlex
 
+import pytest
+
 from pullplug.builds.spec import parse_spec
 from pullplug.engines.identify import find_target
 from pullplug.reports.naming import repeat_command
@@ -49,6 +51,7 @@ def test_a_matrix_with_repeats_and_a_known_finding(suite):
     assert "has no matrix 'pear'. It has pair." in suite.pytest("--dbms-matrix=pear").output
 
 
+@pytest.mark.full
 def test_remote_workers_share_no_folder_and_no_cache(suite, tmp_path_factory):
     base = find_target(parse_spec(MARIADB)).engine.build.base
     suite.write(PROJECT, "pyproject.toml")

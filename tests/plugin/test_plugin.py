@@ -25,6 +25,7 @@ OFFLINE = {
 }
 
 
+@pytest.mark.full
 def test_flush_setting_2_survives_a_kill_and_not_a_power_cut(suite):
     options = ("--dbms", STEADY, FLUSH_2, "--dbms-set=innodb_flush_log_at_timeout=60")
     killed = suite.pytest(CRASH_RECOVERY / "test_kill_mid_commit.py", *options, "-k", "binlog")

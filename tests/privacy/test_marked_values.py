@@ -212,8 +212,11 @@ def marked_places(text):
 
 @pytest.mark.parametrize(
     ("spec", "group"),
-    [(MARIADB, group) for group in own_steps(MARIADB)]
-    + [(MONGODB, group) for group in ("pytest", "app", "sweep")],
+    [
+        pytest.param(MARIADB, group, marks=[pytest.mark.full] * (group in ("sweep", "migration")))
+        for group in own_steps(MARIADB)
+    ]
+    + [pytest.param(MONGODB, each, marks=pytest.mark.full) for each in ("pytest", "app", "sweep")],
 )
 def test_no_marked_value_gets_out(suite, dump_of, spec, group):
     for name, text in FILES.items():

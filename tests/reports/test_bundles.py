@@ -92,6 +92,7 @@ def test_replay_runs_when_it_is_told_yes(suite):
     assert suite.pullplug("replay", BUNDLE, f"--dbms={MARIADB}", stdin="y\n").status == 1
 
 
+@pytest.mark.full
 def test_any_collected_file_is_replayed_on_any_server(suite):
     (suite.folder / "conftest.py").write_text(
         "import types, pytest\n"

@@ -30,6 +30,7 @@ def leftovers(api, owner):
     return [*api.containers(all=True, filters=ours), *volumes, *api.networks(filters=ours)]
 
 
+@pytest.mark.full
 def test_a_kill_loses_nothing_on_each_family_and_a_missed_crash_point_is_no_pass(suite, image):
     servers = [f"--dbms={spec}={image(spec)}" for spec in DEFAULTS]
     chosen = "test_kill_mid_commit and not standalone and (redo-sync or journal-sync)"
@@ -180,6 +181,7 @@ def test_nothing_outlives_a_killed_pytest(suite, image, docker, tmp_path):
     assert not scratch.exists()
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("spec", [MARIADB, MYSQL])
 def test_a_power_cut_works_on_an_unpacked_image(suite, image, tmp_path, spec):
     cases = [

@@ -81,6 +81,7 @@ programs = st.lists(
 )
 
 
+@pytest.mark.full
 @settings(derandomize=True, max_examples=200, deadline=None, database=None)
 @given(programs, st.integers(0, 30))
 def test_a_data_only_cut_leaves_what_was_synced_under_the_latest_names(

@@ -171,6 +171,7 @@ def test_a_wrong_corpus_leaves_no_report(suite):
     assert not suite.reports.exists()
 
 
+@pytest.mark.full
 def test_a_loss_among_generated_statements_is_written_as_a_case_that_fails(suite):
     settings = [f"--dbms-set={each}" for each in LOSSY]
     search = ("--seed=1", "--until=lost_write", "--shrink-minutes=0", "--minutes=10")

@@ -68,6 +68,7 @@ def outcomes(done):
     return json.loads((done.folder / "results.json").read_text())["sweep"]["outcomes"]
 
 
+@pytest.mark.full
 def test_mariadb_as_it_is_shipped_is_harmed_by_a_cut_and_each_schema_has_its_way_on(shop):
     shop.write(MIGRATION, "migration.sql")
     shop.write("[mysqld]\nmax_connections = 50\n", "my.cnf")

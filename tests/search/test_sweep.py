@@ -60,6 +60,7 @@ def test_every_point_is_covered_and_each_cause_is_one_result_that_can_be_repeate
         assert live.result["findings"][0][key] == down["findings"][0][key]
 
 
+@pytest.mark.full
 def test_a_setting_that_loses_commits_is_named_and_shrunk_and_its_bundle_replays(suite):
     suite.write(
         "CREATE TABLE unneeded (a INT);\nCREATE TABLE t (id INT PRIMARY KEY);\n"

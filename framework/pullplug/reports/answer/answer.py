@@ -135,9 +135,11 @@ def _migration(run: Run) -> Iterator[str]:
     if outcomes := run.sweep.outcomes if run.sweep else []:
         harmed = sum(bool(outcome.harm) for outcome in outcomes)
         littered = sum(bool(outcome.left_on_disk) for outcome in outcomes)
+        where = " on the writer" if any(result.cluster for result in run.results) else ""
         yield (
-            f"A crash can leave {counted(len(outcomes), 'schema')}. Rows or objects are harmed in "
-            f"{harmed or 'none'} of them, and files are left behind in {littered or 'none'}."
+            f"A crash can leave {counted(len(outcomes), 'schema')}{where}. Rows or objects are "
+            f"harmed in {harmed or 'none'} of them, and files are left behind in "
+            f"{littered or 'none'}."
         )
 
 

@@ -74,7 +74,10 @@ class CauseGroup:
         if finding.settings and finding.symptom == Symptom.ISOLATION:
             return f"You demand more than {finding.settings[0]} promises."
         if finding.settings:
-            return f"The setting {' with '.join(finding.settings)} allows this."
+            named = " with ".join(finding.settings)
+            # "Asynchronous replication" is a state of things, and no line of a file.
+            is_state = named[0].isupper() and "=" not in finding.settings[0]
+            return f"{named} allows this." if is_state else f"The setting {named} allows this."
         if finding.symptom == Symptom.APPLICATION:
             return "This is the application's doing, and no fault of the server."
         return "No setting and no known bug explains this."

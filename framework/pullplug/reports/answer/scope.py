@@ -121,6 +121,9 @@ def _swept(sweep: Sweep, results: list[Result], where: str) -> Iterator[str]:
         subject = f"The migration {name}"
     elif all(each.lower().endswith(".sql") for each in names):
         subject = f"The last statement of {name}"
+    if not sweep.points:
+        yield f"{subject} on {where}, with no crash."
+        return
     yield (
         f"{subject} on {where}, with a kill and a power cut at {sweep.covered:,} of "
         f"{counted(sweep.points, 'file call')}."
