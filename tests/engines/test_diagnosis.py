@@ -11,6 +11,7 @@ from pullplug.engines.sql.ddl_marks import (
     retargeted_only_foreign_keys,
     undeleted_files,
 )
+from pullplug.engines.sql.stale_redo import ends_in_stale_redo
 from pullplug.history.events import Difference
 from pullplug.results.causes import Cause
 from pullplug.results.harm import Change
@@ -157,6 +158,17 @@ def test_a_file_that_the_redo_log_has_deleted(tmp_path, records, file, is_found,
     (tmp_path / "ib_logfile0").write_bytes(header + lap[-start:] + lap[:-start])
     log = [f"InnoDB: End of log at LSN={12288 + start + len(records)}"]
     assert undeleted_files(tmp_path, log) == [file] * is_found
+
+
+@pytest.mark.parametrize(
+    ("end", "is_stale"), [(1024, True), (1000, True), (512, False), (3000, False)]
+)
+def test_only_records_that_come_twice_are_stale(tmp_path, end, is_stale):
+    """After a state transfer, the log that was recovered ends past the one that was kept."""
+    sector = bytes(range(256)) + bytes(range(255, -1, -1))
+    header = (b"Phys" + bytes(4) + (12288).to_bytes(8, "big")).ljust(12288, b"\0")
+    (tmp_path / "ib_logfile0").write_bytes(header + (sector * 2).ljust(4096, b"\0"))
+    assert ends_in_stale_redo(tmp_path, [f"InnoDB: End of log at LSN={12288 + end}"]) == is_stale
 
 
 STOP_EVENT = bytes.fromhex("249f2f6b 03 01000000 17000000 0b110100 0000 7733132e")

@@ -18,5 +18,7 @@ def ends_in_stale_redo(datadir: Path, recovery_log: list[str]) -> bool:
     tail = recent_redo(datadir, recovery_log)
     # A stale record lies where it did in its buffer, and so at the same place in its sector.
     last = tail[-_SAMPLE_BYTES:]
+    if not any(last):  # No record is there: a state transfer has replaced the log since.
+        return False
     earlier = range(len(tail) - _SECTOR_BYTES, _SAMPLE_BYTES, -_SECTOR_BYTES)
     return any(tail[end - _SAMPLE_BYTES : end] == last for end in earlier)
