@@ -20,8 +20,8 @@ from pullplug.engines.sql.clustering import (
 )
 from pullplug.engines.sql.filters import is_filter
 from pullplug.engines.sql.session import as_sql
-from pullplug.history.events import NotRecovered
 from pullplug.nodes.node import Node
+from pullplug.nodes.startup import record_repair
 from pullplug.results.causes import Symptom
 
 _GROUP_NAME = "70756c6c-706c-7567-0000-000000000001"
@@ -198,14 +198,9 @@ class _Joiner:
             db.execute("STOP GROUP_REPLICATION")
             db.execute(f"{reset} FOR CHANNEL 'group_replication_applier'")
             self.repaired = True
-            node, lines = (
-                self.node,
-                list(filter(_UNREADABLE_RELAY_LOG.search, self.node.boot.lines())),
-            )
+            lines = list(filter(_UNREADABLE_RELAY_LOG.search, self.node.boot.lines()))
             how = "could not read its relay log, and joined only once pullplug had reset that"
-            node.history.record(
-                NotRecovered(node.history.now(), node.name, how, lines[:3], "", Symptom.RELAY_LOG)
-            )
+            record_repair(self.node, how, lines[:3], Symptom.RELAY_LOG)
         db.execute(f"SET GLOBAL group_replication_bootstrap_group = {self.first:d}")
         db.execute("START GROUP_REPLICATION")
         db.execute("SET GLOBAL group_replication_bootstrap_group = 0")

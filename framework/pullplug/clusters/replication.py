@@ -33,9 +33,9 @@ from pullplug.engines.sql.clustering import (
 )
 from pullplug.engines.sql.errant import find_errant, repeats_its_last_ddl
 from pullplug.errors import PullplugError, Unavailable
-from pullplug.history.events import ErrantGtids, NotRecovered
+from pullplug.history.events import ErrantGtids
 from pullplug.nodes.node import Node
-from pullplug.nodes.startup import not_recovered
+from pullplug.nodes.startup import not_recovered, record_repair
 from pullplug.results.causes import Cause, Symptom
 from pullplug.settings.merge import users_setup
 from pullplug.settings.options import RunOptions
@@ -150,9 +150,7 @@ class Replication(Topology):
                 sql(admin).execute(_dialect(node).say(statement))
         node.disk.mark_durable()  # The repair has written its connection settings anew.
         how += ", and followed only once pullplug had reset that"
-        node.history.record(
-            NotRecovered(node.history.now(), node.name, how, lines[:3], "", Symptom.RELAY_LOG)
-        )
+        record_repair(node, how, lines[:3], Symptom.RELAY_LOG)
 
     def has_caught_up(self, node: Node, admin: Admin, writer: Admin) -> bool:
         file, size, *_ = sql(writer).query("SHOW BINARY LOGS")[-1]

@@ -57,6 +57,15 @@ def not_recovered(
     return ServerFailed(f"{node.name} did not recover: it {how}.")
 
 
+def record_repair(
+    node: Node, how: str, log: list[str], symptom: Symptom, *particulars: str
+) -> None:
+    """A node that needed pullplug's help has not recovered, though its scenario goes on."""
+    node.history.record(
+        NotRecovered(node.history.now(), node.name, how, log, "", symptom, particulars)
+    )
+
+
 class Startup:
     """Waits for a node's latest boot to reach one goal after another."""
 

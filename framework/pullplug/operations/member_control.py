@@ -11,10 +11,9 @@ from pullplug.engines.session import DatabaseError
 from pullplug.errors import PullplugError, TimedOut
 from pullplug.faults.kernel_cut import KernelCut
 from pullplug.faults.points import CrashPoint
-from pullplug.history.events import NotRecovered
 from pullplug.nodes.boot import KILLED, describe_exit
 from pullplug.nodes.node import Node
-from pullplug.nodes.startup import HANG_SECONDS
+from pullplug.nodes.startup import HANG_SECONDS, record_repair
 from pullplug.operations.cluster_control import ClusterControl
 from pullplug.operations.server_control import Action, Loss, ServerControl
 from pullplug.oracle.snapshot import Snapshot
@@ -82,10 +81,7 @@ class MemberControl(ServerControl):
         if status is None and (stuck := list(filter(_NEEDS_RESTART.search, boot.lines()))):
             how = "neither joined nor exited after a failed transfer, so pullplug ended it"
             node.give_up()
-            now, symptom = node.history.now(), Symptom.STATE_TRANSFER
-            return node.history.record(
-                NotRecovered(now, node.name, how, stuck[:1], "", symptom, ("needs_restart",))
-            )
+            return record_repair(node, how, stuck[:1], Symptom.STATE_TRANSFER, "needs_restart")
         if status is None:
             return boot.resume_serving()
         if not (failed := next(filter(_TRANSFER_FAILED.search, boot.lines()), None)):
