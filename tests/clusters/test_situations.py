@@ -150,14 +150,15 @@ def test_what_a_failover_loses_of_a_record_and_of_later_tables(open_lab):
     db.execute("DO NEXTVAL(s)")
     cluster.record()
     run(replica.sql(), ["SET sql_log_bin = 0", "DELETE FROM t"])
-    for name in ("later", "dropped"):
+    db.execute("CREATE DATABASE admin")
+    for name in ("later", "admin.later", "dropped"):
         run(db, [f"CREATE TABLE {name} (id INT PRIMARY KEY)", f"INSERT INTO {name} VALUES (1)"])
     db.execute("DROP TABLE dropped")
     source.kill()
     cluster.promote()
     cluster.recover()
     harmed = {harm.subject for finding in lab.findings for harm in finding.harms}
-    assert harmed == {"t", "later", "sequence s"}
+    assert harmed == {"t", "later", "admin.later", "sequence s"}
 
 
 def test_the_canary_does_not_count_among_a_statements_transactions(suite):

@@ -21,7 +21,8 @@ _MOVES_ROWS = re.compile(r"capped|expireAfterSeconds|timeseries")
 _CYCLES = re.compile(r"\bcycle\b", re.I)
 _NO_ROLLBACK = re.compile(r"^\) ENGINE=(?!InnoDB|ROCKSDB)", re.M)
 _TABLES = (ObjectKind.TABLE, ObjectKind.VIEW, ObjectKind.SEQUENCE)
-_NOT_READ = (ANY, HARNESS_DATABASE, "admin", "config", "local", "sys", "performance_schema")
+_NOT_READ_IN_SQL = (ANY, HARNESS_DATABASE, "sys", "performance_schema")
+_NOT_READ_IN_MONGO = (ANY, HARNESS_DATABASE, "admin", "config", "local")
 
 
 @dataclass
@@ -77,14 +78,17 @@ def sort_differences(earlier: Snapshot, now: Snapshot, writes: Writes, own: Writ
     return found
 
 
-def filled_since(earlier: Snapshot, now: Snapshot, own: Writes) -> Iterator[StoredObject]:
+def filled_since(
+    earlier: Snapshot, now: Snapshot, own: Writes, is_sql: bool
+) -> Iterator[StoredObject]:
     """The tables that are newer than a reading and have acknowledged inserts, even if gone."""
     old, new = (
         {(i.database.lower(), i.name.lower()): i for i in s.objects.values() if i.kind in _TABLES}
         for s in (earlier, now)
     )
+    not_read = _NOT_READ_IN_SQL if is_sql else _NOT_READ_IN_MONGO
     for way, name in +own.acknowledged:
-        if way == "added" and name not in old and name[0] not in _NOT_READ:
+        if way == "added" and name not in old and name[0] not in not_read:
             yield new.get(name) or StoredObject(ObjectKind.TABLE, *name)
 
 

@@ -218,7 +218,8 @@ class UserData:
             if not (earlier and now):
                 continue
             outcome = sort_differences(earlier, now, writes, own)
-            new_tables = self._without_the_harness(filled_since(earlier, now, own))
+            is_sql = "sql" in node.engine.capabilities
+            new_tables = self._without_the_harness(filled_since(earlier, now, own, is_sql))
             outcome.harm += losses_in_new_tables(new_tables, now, writes, own)
             found = {each.subject: each for each in outcome.harm} | found
             objects = earlier.objects | {t.label: t for t in new_tables} | objects | now.objects
